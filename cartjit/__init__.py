@@ -1,0 +1,1 @@
+"""Exact CART regression trees, grown by Numba kernels."""

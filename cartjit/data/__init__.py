@@ -1,0 +1,1 @@
+"""Input as users hold it, turned into a checked matrix and its bins."""

@@ -1,0 +1,1 @@
+"""The level-wise grower, shared by every back end."""

@@ -1,0 +1,1 @@
+"""The grown tree and what can be done with it."""

@@ -1,0 +1,106 @@
+"""Seeded regression problems: Friedman #1, and variants that each strain one part of a search."""
+
+import numpy as np
+
+KINDS = (
+    "friedman",
+    "skewed",
+    "tied",
+    "correlated",
+    "sorted",
+    "float64",
+    "fortran",
+    "weak",
+    "heavy-tailed",
+    "noise",
+)
+
+# Friedman's function reads the first five columns.
+INFORMATIVE_FEATURES = 5
+# Temporaries are this long whatever n_rows is, so generating needs no more memory than the result.
+CHUNK_ROWS = 2**14
+# Distinct values of successive "tied" columns, on both sides of the default 255 bins.
+TIED_LEVELS = (1000, 100, 10, 2)
+# The factor on Friedman's function, whose standard deviation is 4.9 against noise of 1.
+SIGNAL_STRENGTH = {"weak": 0.05, "noise": 0.0}
+
+
+def make_data(
+    n_rows: int, n_features: int = 20, *, kind: str = "friedman", seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Generate a regression problem. The same arguments give the same arrays.
+
+    Parameters
+    ----------
+    n_rows : int
+        The number of rows.
+    n_features : int, default=20
+        The number of columns, at least 5. Only the first five carry signal.
+    kind : str, default="friedman"
+        ``"friedman"`` is Friedman #1: uniform float32 columns in C order, and
+        ``y = 10 sin(pi x0 x1) + 20 (x2 - 0.5)**2 + 10 x3 + 5 x4`` plus standard normal noise.
+        Each other kind changes one thing:
+
+        - ``"skewed"``: the columns are stretched to a Pareto tail after y is computed.
+        - ``"tied"``: the columns take 1000, 100, 10 and 2 distinct values in turn.
+        - ``"correlated"``: any two columns have a correlation of 0.9.
+        - ``"sorted"``: the first column rises with the row number and the last one falls.
+        - ``"float64"``, ``"fortran"``: the dtype or the memory order of X.
+        - ``"weak"``: the signal explains about 6% of the variance of y.
+        - ``"heavy-tailed"``: the noise is Student's t with two degrees of freedom.
+        - ``"noise"``: y does not depend on X.
+    seed : int, default=0
+        The seed of the random stream.
+
+    Returns
+    -------
+    X : ndarray of shape (n_rows, n_features)
+    y : float64 ndarray of shape (n_rows,)
+
+    Examples
+    --------
+    >>> from cartjit.lab import make_data
+    >>> X, y = make_data(1000, 5, kind="tied")
+    >>> X.shape, X.dtype.name, sorted(set(X[:, 3].tolist()))
+    ((1000, 5), 'float32', [0.0, 0.5])
+    """
+    if kind not in KINDS:
+        raise ValueError(f"kind must be one of {', '.join(KINDS)}; got {kind!r}.")
+    if n_features < INFORMATIVE_FEATURES:
+        raise ValueError(f"n_features must be at least {INFORMATIVE_FEATURES}; got {n_features}.")
+    if n_rows < 1:
+        raise ValueError(f"n_rows must be at least 1; got {n_rows}.")
+
+    rng = np.random.default_rng(seed)
+    dtype = np.float64 if kind == "float64" else np.float32
+    X = np.empty((n_rows, n_features), dtype, order="F" if kind == "fortran" else "C")
+    y = np.empty(n_rows)
+    for start in range(0, n_rows, CHUNK_ROWS):
+        stop = min(start + CHUNK_ROWS, n_rows)
+        unit = _unit_features(kind, np.arange(start, stop) / n_rows, n_features, rng)
+        X[start:stop] = (1 - unit) ** -2 if kind == "skewed" else unit
+        y[start:stop] = _target(kind, unit, rng)
+    return X, y
+
+
+def _unit_features(
+    kind: str, position: np.ndarray, n_features: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw features in [0, 1] for the rows that lie `position` of the way down the table."""
+    unit = rng.random((len(position), n_features))
+    if kind == "tied":
+        levels = np.resize(TIED_LEVELS, n_features)
+        return np.floor(unit * levels) / levels
+    if kind == "correlated":
+        return 0.75 * rng.random((len(position), 1)) + 0.25 * unit
+    if kind == "sorted":
+        unit[:, 0], unit[:, -1] = position, 1 - position
+    return unit
+
+
+def _target(kind: str, unit: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    x0, x1, x2, x3, x4 = unit[:, :INFORMATIVE_FEATURES].T
+    signal = 10 * np.sin(np.pi * x0 * x1) + 20 * (x2 - 0.5) ** 2 + 10 * x3 + 5 * x4
+    n_rows = len(unit)
+    noise = rng.standard_t(2, n_rows) if kind == "heavy-tailed" else rng.standard_normal(n_rows)
+    return SIGNAL_STRENGTH.get(kind, 1.0) * signal + noise

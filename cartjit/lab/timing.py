@@ -1,0 +1,81 @@
+"""Time several calls in turns, so that a machine's drifting speed falls on all of them alike."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+# A quick call is repeated for this long in each turn. Its first run meets cold caches and the
+# still spinning OpenMP threads of whoever went before, which the median then leaves out.
+TURN_SECONDS = 0.1
+
+
+@dataclass
+class Timing:
+    """What was measured of one call.
+
+    Attributes
+    ----------
+    samples : list of float
+        The seconds that each run took.
+    result : object
+        What the last run returned.
+    """
+
+    samples: list[float] = field(default_factory=list)
+    result: Any = None
+
+    @property
+    def seconds(self) -> float:
+        """The median of the samples."""
+        return median(self.samples)
+
+
+def time_interleaved(
+    calls: Mapping[str, Callable[[], Any]],
+    *,
+    rounds: int = 3,
+    worth_repeating: Callable[[str, Mapping[str, Timing]], bool] | None = None,
+) -> dict[str, Timing]:
+    """Give each call one turn a round, and time every run. Warm the calls up beforehand.
+
+    Parameters
+    ----------
+    calls : mapping of str to callable
+        The calls, which take no arguments, by name.
+    rounds : int, default=3
+        The number of turns for each call.
+    worth_repeating : callable, optional
+        Asked ``worth_repeating(name, timings)`` before each turn after the first round. The call
+        sits the turn out if the answer is false.
+
+    Returns
+    -------
+    dict of str to Timing
+
+    Examples
+    --------
+    >>> from cartjit.lab import time_interleaved
+    >>> timings = time_interleaved({"sum": lambda: sum(range(1000))}, rounds=1)
+    >>> timings["sum"].result, timings["sum"].seconds > 0
+    (499500, True)
+    """
+    if rounds < 1:
+        raise ValueError(f"rounds must be at least 1; got {rounds}.")
+    timings = {name: Timing() for name in calls}
+    for round_number in range(rounds):
+        for name, call in calls.items():
+            if round_number == 0 or worth_repeating is None or worth_repeating(name, timings):
+                _take_turn(call, timings[name])
+    return timings
+
+
+def _take_turn(call: Callable[[], Any], timing: Timing) -> None:
+    spent = 0.0
+    while spent < TURN_SECONDS:
+        timing.result = None  # Free the last result off the clock.
+        start = perf_counter()
+        timing.result = call()
+        timing.samples.append(perf_counter() - start)
+        spent += timing.samples[-1]

@@ -1,0 +1,285 @@
+"""X as users hold it, turned into the one kind of matrix that kernels read.
+
+That matrix is an aligned, native float32 or float64 array whose strides are non-negative
+multiples of its item size. Missing is NaN, and the `Schema` says what the other values stand for.
+"""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cartjit.data import categories, ordered
+from cartjit.data.cells import EXACT_INTEGERS, CellError, Cells, Labels
+from cartjit.data.schema import BOOLEAN, MAX_ROWS, NUMBER, Column, Schema
+from cartjit.data.tables import Block, Table, listing, open_table
+
+Result = TypeVar("Result")
+
+_FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
+_FLOAT32_CODES = 2**24  # float32 holds every code up to here
+# Kinds that may stand in for each other between training and prediction.
+_FAMILY = {"boolean": "number", "date": "datetime"}
+
+
+def read_features(
+    X: Any, categorical_features: Any, copy: bool, n_jobs: int | None = None
+) -> tuple[np.ndarray, Schema]:
+    """Read training features.
+
+    Parameters
+    ----------
+    X : array, list of rows or data frame
+    categorical_features : "from_dtype", None, or column indices, names or a boolean mask
+    copy : bool
+        Whether the matrix must be safe from later changes to X. A read-only memory map is.
+    n_jobs : int or None
+        Threads that convert the columns of a large table.
+
+    Returns
+    -------
+    matrix : ndarray
+    schema : Schema
+
+    Examples
+    --------
+    >>> matrix, schema = read_features([[1.5, "b"], [None, "a"]], "from_dtype", copy=True)
+    >>> matrix.tolist(), schema.columns[1].levels
+    ([[1.5, 1.0], [nan, 0.0]], ('a', 'b'))
+    """
+    table = open_table(X)
+    if table.n_rows == 0:
+        raise ValueError("X has no rows, and a tree needs at least one.")
+    listed = _listed_columns(categorical_features, table)
+    columns = [NUMBER] * table.n_features
+
+    def learn(feature: int, cells: Cells, out: np.ndarray) -> None:
+        columns[feature] = _learn_column(cells, None if listed is None else feature in listed, out)
+
+    if table.block is None:
+        matrix = _convert_columns(table, learn, n_jobs)
+    else:
+        for feature in table.block.booleans:
+            columns[feature] = BOOLEAN
+        matrix = _convert_block(table.block.numbers, copy, has_codes=bool(listed))
+        again = sorted({*(listed or ()), *_rounded_columns(table.block, matrix)})
+        _each(table, again, lambda i: learn(i, table.column(i), matrix[:, i]), n_jobs)
+    return matrix, Schema(tuple(columns), table.names)
+
+
+def encode_features(X: Any, schema: Schema, n_jobs: int | None = None) -> np.ndarray:
+    """Read features for prediction, in the way that the training features were read.
+
+    Parameters
+    ----------
+    X : array, list of rows or data frame
+        Where both it and the schema have column names, they must be the same, in the same order.
+    schema : Schema
+    n_jobs : int or None
+        Threads that convert the columns of a large table.
+
+    Returns
+    -------
+    ndarray
+        It may be X itself. A level that training did not see is NaN.
+
+    Examples
+    --------
+    >>> _, schema = read_features([["b"], ["a"]], "from_dtype", copy=True)
+    >>> encode_features([["b"], ["z"]], schema).tolist()
+    [[1.0], [nan]]
+    """
+    if type(X) is np.ndarray and X.ndim == 2 and schema.is_numeric and _is_matrix(X):
+        n_rows, n_features = X.shape
+        if n_features == schema.n_features and n_rows <= MAX_ROWS:
+            return X
+    table = open_table(X)
+    _check_same_columns(table, schema)
+
+    def encode(feature: int, cells: Cells, out: np.ndarray) -> None:
+        _encode_column(cells, schema.columns[feature], out)
+
+    if table.block is not None and schema.is_numeric:
+        return _convert_block(table.block.numbers, copy=False, has_codes=False)
+    return _convert_columns(table, encode, n_jobs, most_levels=schema.level_counts.max())
+
+
+def _learn_column(cells: Cells, is_listed: bool | None, out: np.ndarray) -> Column:
+    """Write a training column into `out`. If `is_listed` is None, its dtype decides."""
+    if is_listed or (is_listed is None and isinstance(cells, Labels)):
+        labels = categories.to_labels(cells)
+        if not is_listed and not labels.declared:
+            categories.refuse_ordered_text(labels)
+        column = categories.find_levels(labels)
+        categories.write_codes(labels, column, out)
+        return column
+    values = ordered.to_values(cells)
+    if values is None:
+        raise CellError(
+            TypeError, "holds text. List it in categorical_features, or convert it to numbers."
+        )
+    if ordered.write_values(values, out):
+        ordered.refuse_merged(values, out)
+    return NUMBER if values.kind == "missing" else Column(values.kind, (), values.time_zone)
+
+
+def _encode_column(cells: Cells, column: Column, out: np.ndarray) -> None:
+    """Write a column into `out` as the training column was written."""
+    if column.kind == "category":
+        labels = categories.to_labels(cells)
+        categories.refuse_other_labels(labels, column)
+        categories.write_codes(labels, column, out)
+        return
+    values = ordered.to_values(cells)
+    kind = "text" if values is None else values.kind
+    if values is not None:
+        ordered.write_values(values, out)
+        if _FAMILY.get(kind, kind) == _FAMILY.get(column.kind, column.kind) or np.isnan(out).all():
+            return
+    raise CellError(
+        TypeError,
+        f"holds {kind} values, but in training held {column.kind} values. "
+        "Convert it to the type that it had then.",
+    )
+
+
+def _convert_columns(
+    table: Table,
+    write: Callable[[int, Cells, np.ndarray], None],
+    n_jobs: int | None,
+    most_levels: int = 0,
+) -> np.ndarray:
+    """Have each column written once, straight into its place in a new Fortran matrix."""
+    features = range(table.n_features)
+    cells = _each(table, features, table.column, n_jobs)
+    is_narrow = most_levels <= _FLOAT32_CODES and all(map(_fits_float32, cells))
+    matrix = np.empty((table.n_rows, table.n_features), "f4" if is_narrow else "f8", order="F")
+    _each(table, features, lambda i: write(i, cells[i], matrix[:, i]), n_jobs)
+    return matrix
+
+
+def _fits_float32(cells: Cells) -> bool:
+    if not isinstance(cells, Labels):
+        return ordered.float_type(cells.values.dtype) is np.float32
+    # Labels other than text may be read as ordered values.
+    return len(cells.keys) <= _FLOAT32_CODES and set(map(type, cells.labels)) <= {str, type(None)}
+
+
+def _each(
+    table: Table, features: Sequence[int], step: Callable[[int], Result], n_jobs: int | None
+) -> list[Result]:
+    """Run a step on each column. Its errors say what is wrong, and this adds where."""
+
+    def named_step(feature: int) -> Result:
+        try:
+            return step(feature)
+        except CellError as error:
+            name = feature if table.names is None else table.names[feature]
+            raise error.about(f"Column {name!r} of X") from None
+
+    return [named_step(feature) for feature in features]
+
+
+def _convert_block(numbers: np.ndarray, copy: bool, has_codes: bool) -> np.ndarray:
+    if not has_codes and _is_matrix(numbers) and (not copy or _is_read_only_map(numbers)):
+        return numbers
+    is_narrow = not has_codes or len(numbers) <= _FLOAT32_CODES
+    return numbers.astype(ordered.float_type(numbers.dtype) if is_narrow else np.float64)
+
+
+def _rounded_columns(block: Block, matrix: np.ndarray) -> Iterable[int]:
+    """Return the columns large enough that converting the block may have merged integers."""
+    if not block.is_wide:
+        return ()
+    largest = np.fmax(np.fmax.reduce(matrix), -np.fmin.reduce(matrix))
+    return np.flatnonzero(largest >= EXACT_INTEGERS).tolist()
+
+
+def _is_matrix(array: np.ndarray) -> bool:
+    """Return whether kernels can read a 2-D array as it is."""
+    if array.dtype not in _FLOATS or not array.flags.aligned:
+        return False
+    down, across = array.strides
+    both = down | across  # negative if either is, and the item size is a power of two
+    return both >= 0 and both % array.itemsize == 0
+
+
+def _is_read_only_map(array: np.ndarray) -> bool:
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return isinstance(owner, mmap.mmap) and memoryview(owner).readonly
+
+
+def _listed_columns(choice: Any, table: Table) -> set[int] | None:
+    """Return the columns that `categorical_features` lists, or None if dtypes decide."""
+    if choice is None:
+        return set()
+    if isinstance(choice, str) and choice == "from_dtype":
+        return None
+    is_list = isinstance(choice, Iterable) and not isinstance(choice, str | bytes | dict)
+    items = list(choice) if is_list else [None]
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != table.n_features:
+            raise ValueError(
+                f"categorical_features is a mask of {len(items)} entries, but X has "
+                f"{table.n_features} columns."
+            )
+        return set(np.flatnonzero(items).tolist())
+    if all(isinstance(item, Integral) and not isinstance(item, bool) for item in items):
+        return _listed_indices(items, table)
+    if all(isinstance(item, str) for item in items):
+        return _listed_names(items, table)
+    raise TypeError(
+        'categorical_features must be "from_dtype", None, or a list of column indices, of column '
+        f"names or of booleans, not {choice!r}."
+    )
+
+
+def _listed_indices(indices: list[Any], table: Table) -> set[int]:
+    for index in indices:
+        if not 0 <= index < table.n_features:
+            raise ValueError(
+                f"categorical_features lists column {index}, but those of X are numbered 0 to "
+                f"{table.n_features - 1}."
+            )
+    return set(map(int, indices))
+
+
+def _listed_names(names: list[Any], table: Table) -> set[int]:
+    if table.names is None:
+        raise ValueError("categorical_features lists names, but X has none. List column indices.")
+    index_of = {name: index for index, name in enumerate(table.names)}
+    if unknown := [str(name) for name in names if name not in index_of]:
+        raise ValueError(
+            f"categorical_features lists {listing(unknown)}, but the columns of X are "
+            f"{listing(table.names)}."
+        )
+    return {index_of[name] for name in names}
+
+
+def _check_same_columns(table: Table, schema: Schema) -> None:
+    given, known = table.names, schema.names
+    if given is not None and known is not None and given != known:
+        given_set, known_set = set(given), set(known)
+        faults = []
+        if missing := [name for name in known if name not in given_set]:
+            faults.append(f"lacks {listing(missing)}")
+        if extra := [name for name in given if name not in known_set]:
+            faults.append(f"also has {listing(extra)}")
+        if not faults:
+            moved = [name for name, other in zip(given, known, strict=True) if name != other]
+            faults.append(f"has {listing(moved)} in another order")
+        raise ValueError(
+            f"X must have the columns of training, in their order, but it {' and '.join(faults)}. "
+            f"Select {listing(known)}."
+        )
+    if table.n_features != schema.n_features:
+        raise ValueError(
+            f"X has {table.n_features} features, but cartjit is expecting {schema.n_features} "
+            "features as input, as in training."
+        )

@@ -1,0 +1,128 @@
+"""Columns of pandas, polars and pyarrow, read without a copy where they allow it.
+
+Narwhals tells the libraries apart. Their own calls do the reading, because it has no access to
+dictionary codes or exact nullable integers, and adds more per column than one row can afford.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cartjit.data.cells import (
+    Cells,
+    Labels,
+    Values,
+    number_objects,
+    read_array,
+    read_dictionary,
+    read_objects,
+)
+
+# Up to this many labels are read sooner as Python objects than through a dictionary.
+_FEW_ROWS = 64
+
+
+def read_pandas(series: Any) -> Cells:
+    """Read a pandas Series or Index."""
+    import pandas as pd
+
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return read_array(series.values)
+    array = series.array
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = dtype.categories.array
+        return read_dictionary(
+            array.codes, len(levels), lambda keys: list(levels.take(keys).astype(object)), True
+        )
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return Values("datetime", series.values, None, str(dtype.tz))
+    if isinstance(dtype, pd.PeriodDtype):
+        return read_array(array.to_timestamp().to_numpy())
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return read_arrow(array.__arrow_array__())
+    if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
+        values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.type(0))
+        return Values("boolean" if dtype.kind == "b" else "number", values, array.isna())
+    return read_array(np.asarray(array))
+
+
+def read_polars(series: Any) -> Cells:
+    """Read a polars Series."""
+    import polars as pl
+
+    dtype = series.dtype
+    base = type(dtype)
+    if base in (pl.String, pl.Categorical, pl.Enum):
+        return _read_polars_labels(series)._replace(declared=base is not pl.String)
+    if base is pl.Datetime:
+        return Values("datetime", series.to_numpy(), None, dtype.time_zone)
+    if base is pl.Time:
+        return read_array(series.cast(pl.Duration("ns")).to_numpy())
+    if dtype.is_float() or dtype.is_temporal():
+        return read_array(series.to_numpy())
+    if base is pl.Boolean or (dtype.is_integer() and "128" not in base.__name__):
+        kind = "boolean" if base is pl.Boolean else "number"
+        if not series.has_nulls():
+            return Values(kind, series.to_numpy())
+        filled = series.fill_null(False if base is pl.Boolean else 0)
+        return Values(kind, filled.to_numpy(), series.is_null().to_numpy())
+    return read_objects(series.to_list())
+
+
+def _read_polars_labels(series: Any) -> Labels:
+    import polars as pl
+
+    if len(series) <= _FEW_ROWS:
+        return number_objects(series.to_list())
+    levels = series.unique().drop_nulls()
+    if series.dtype == pl.String:
+        series, levels = series.cast(pl.Enum(levels)), levels.cast(pl.Enum(levels))
+    codes = series.to_physical().cast(pl.Int64)
+    codes = codes.fill_null(-1) if codes.has_nulls() else codes
+    return Labels(codes.to_numpy(), levels.to_physical().to_numpy().astype(int), levels.to_list())
+
+
+def read_arrow(array: Any) -> Cells:
+    """Read a pyarrow Array or ChunkedArray."""
+    import pyarrow as pa
+
+    dtype, types = array.type, pa.types
+    if types.is_floating(dtype) or types.is_duration(dtype):
+        return read_array(array.to_numpy(zero_copy_only=False))
+    if types.is_integer(dtype) or types.is_boolean(dtype):
+        kind = "number" if types.is_integer(dtype) else "boolean"
+        if not array.null_count:
+            return Values(kind, array.to_numpy(zero_copy_only=False))
+        filled = array.fill_null(0 if kind == "number" else False)
+        return Values(kind, np.asarray(filled), np.asarray(array.is_null()))
+    if types.is_timestamp(dtype):
+        return Values("datetime", array.to_numpy(zero_copy_only=False), None, dtype.tz)
+    if types.is_date(dtype):
+        return Values("date", array.to_numpy(zero_copy_only=False))
+    if types.is_time(dtype):
+        ticks = array.cast(pa.time64("ns")).cast(pa.int64())
+        return read_arrow(ticks.cast(pa.duration("ns")))
+    if types.is_dictionary(dtype):
+        return _read_arrow_dictionary(array, declared=True)
+    if len(array) > _FEW_ROWS and dtype in (pa.string(), pa.large_string(), pa.string_view()):
+        return _read_arrow_dictionary(array.dictionary_encode(), declared=False)
+    return read_objects(array.to_pylist())
+
+
+def _read_arrow_dictionary(array: Any, declared: bool) -> Labels:
+    import pyarrow as pa
+
+    if len(array) <= _FEW_ROWS:
+        return number_objects(array.to_pylist())._replace(declared=declared)
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()  # each chunk may have its own dictionary
+    codes, levels = array.indices.cast(pa.int64()), array.dictionary
+    codes = codes.fill_null(-1) if codes.null_count else codes
+    if levels.type == pa.string_view():  # which has no take
+        levels = levels.cast(pa.large_string())
+    return read_dictionary(
+        codes.to_numpy(), len(levels), lambda keys: levels.take(keys).to_pylist(), declared
+    )

@@ -1,0 +1,175 @@
+"""One view of every container that X may come in."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cartjit.data.cells import EXACT_INTEGERS, Cells, read_array
+from cartjit.data.frames import read_arrow, read_pandas, read_polars
+from cartjit.data.ordered import float_type, may_round
+from cartjit.data.schema import MAX_FEATURES, MAX_ROWS
+
+
+class Block(NamedTuple):
+    """All the cells of a table of plain numbers, fetched in one step."""
+
+    numbers: np.ndarray
+    booleans: Sequence[int]  # the columns that were boolean
+    is_wide: bool  # whether some column's dtype has values that float64 lacks
+
+
+class Table(NamedTuple):
+    """A two-dimensional input of a size within the limits."""
+
+    n_rows: int
+    n_features: int
+    names: tuple[str, ...] | None
+    column: Callable[[int], Cells]
+    block: Block | None = None
+
+
+def open_table(X: Any, argument: str = "X") -> Table:
+    """Open an array, a list of rows or an eager data frame."""
+    if isinstance(X, np.ndarray | list | tuple):
+        return _open_array(to_array(X, argument), argument)
+    from narwhals import dependencies as libraries
+
+    if libraries.is_pandas_dataframe(X):
+        return _open_pandas(X, argument)
+    if libraries.is_polars_dataframe(X):
+        return _open_polars(X, argument)
+    if libraries.is_pyarrow_table(X) or type(X).__name__ == "RecordBatch":
+        _check_shape(X.shape, argument)
+        return Table(*X.shape, _names(X.column_names), lambda i: read_arrow(X.column(i)))
+    return _open_other(X, argument)
+
+
+def read_series(series: Any) -> Cells | None:
+    """Read a series of pandas, polars or pyarrow. Return None for anything else."""
+    from narwhals import dependencies as libraries
+
+    if libraries.is_pandas_series(series) or libraries.is_pandas_index(series):
+        return read_pandas(series)
+    if libraries.is_polars_series(series):
+        return read_polars(series)
+    arrow = libraries.get_pyarrow()
+    if arrow is not None and isinstance(series, arrow.Array | arrow.ChunkedArray):
+        return read_arrow(series)
+    return None
+
+
+def to_array(data: Any, argument: str) -> np.ndarray:
+    """Convert to an array, keeping as objects what NumPy would turn into text or round."""
+    if isinstance(data, np.ndarray):
+        return data if np.ma.is_masked(data) else np.asarray(data)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"The rows of {argument} must all have the same length.") from error
+    letter = array.dtype.kind
+    if isinstance(data, list | tuple) and (
+        letter in "US" or (letter == "f" and (np.abs(array) >= np.float64(EXACT_INTEGERS)).any())
+    ):
+        return np.array(data, object)
+    return array
+
+
+def _open_array(array: np.ndarray, argument: str) -> Table:
+    fields = array.dtype.names
+    if fields is not None and array.ndim == 1 and all(array[f].ndim == 1 for f in fields):
+        _check_shape((len(array), len(fields)), argument)
+        return Table(len(array), len(fields), fields, lambda i: read_array(array[fields[i]]))
+    _check_shape(array.shape, argument)
+    n_rows, n_features = array.shape
+    block = None
+    if type(array) is np.ndarray and array.dtype.kind in "biuf" and array.itemsize <= 8:
+        booleans = range(n_features if array.dtype.kind == "b" else 0)
+        block = Block(array, booleans, may_round(array.dtype))
+    return Table(n_rows, n_features, None, lambda i: read_array(array[:, i]), block)
+
+
+def _open_pandas(frame: Any, argument: str) -> Table:
+    _check_shape(frame.shape, argument)
+    dtypes = frame.dtypes.tolist()
+    block = None
+    if all(isinstance(d, np.dtype) and d.kind in "biuf" and d.itemsize <= 8 for d in dtypes):
+        distinct = set(dtypes)
+        numbers = frame.to_numpy(np.result_type(np.float32, *map(float_type, distinct)))
+        booleans = [i for i, dtype in enumerate(dtypes) if dtype.kind == "b"]
+        block = Block(numbers, booleans, any(map(may_round, distinct)))
+    columns = cache(lambda: [series for _, series in frame.items()])
+    names = _names(frame.columns.tolist())
+    return Table(*frame.shape, names, lambda i: read_pandas(columns()[i]), block)
+
+
+def _open_polars(frame: Any, argument: str) -> Table:
+    import polars as pl
+
+    _check_shape(frame.shape, argument)
+    types = list(map(type, frame.dtypes))
+    distinct = set(types)
+    block = None
+    plain = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.Boolean}
+    plain |= {pl.UInt32, pl.UInt16, pl.UInt8}
+    if distinct <= plain and distinct - {pl.Boolean}:  # null booleans alone would give objects
+        booleans = [i for i, base in enumerate(types) if base is pl.Boolean]
+        block = Block(frame.to_numpy(), booleans, pl.Int64 in distinct)
+    names = tuple(frame.columns)
+    return Table(*frame.shape, names, lambda i: read_polars(frame.to_series(i)), block)
+
+
+def _open_other(X: Any, argument: str) -> Table:
+    import narwhals as nw
+
+    name = type(X).__name__
+    if type(X).__module__.startswith(("scipy.sparse", "sparse.")):
+        raise TypeError(f"{argument} is a sparse {name}, which is not supported. Call .toarray().")
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{argument} is a lazy frame ({name}). Collect it into memory first.")
+    if isinstance(frame, nw.DataFrame):
+        return open_table(frame.to_arrow(), argument)
+    array = to_array(X, argument)
+    if array.ndim == 0:
+        raise TypeError(f"{argument} must be an array, a list or a data frame, not a {name}.")
+    return _open_array(array, argument)
+
+
+def _names(labels: Sequence[Any]) -> tuple[str, ...] | None:
+    """Return a frame's column names as text, or None if none of them is text."""
+    if not any(isinstance(label, str) for label in labels):
+        return None
+    names = tuple(map(str, labels))
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"X has several columns named {listing(repeated)}. Rename or drop them.")
+    return names
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Quote the first few names for a message."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def _check_shape(shape: tuple[int, ...], argument: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"{argument} must have rows and columns, but its shape is {shape}. Reshape your data "
+            "with .reshape(-1, 1) if it is one column, or .reshape(1, -1) if it is one row."
+        )
+    if shape[1] == 0:
+        raise ValueError(
+            f"{argument} has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
+    if shape[0] > MAX_ROWS or shape[1] > MAX_FEATURES:
+        raise ValueError(
+            f"{argument} has shape {shape}, past the limit of {MAX_ROWS:,} rows and "
+            f"{MAX_FEATURES:,} columns. Pass a part of it."
+        )

@@ -1,0 +1,120 @@
+"""Targets and weights as checked float64 vectors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cartjit.data import ordered
+from cartjit.data.cells import CellError, Cells, read_array
+from cartjit.data.tables import open_table, read_series, to_array
+
+LARGEST = 1e150  # squares, and products of two such numbers, stay finite
+
+
+def read_target(y: Any, n_rows: int) -> np.ndarray:
+    """Read one finite number for each row.
+
+    Parameters
+    ----------
+    y : array, list, series or table of one column
+    n_rows : int
+
+    Returns
+    -------
+    ndarray
+        Contiguous float64. It is y itself if y is already so.
+
+    Examples
+    --------
+    >>> read_target([[1], [True], [2.5]], 3).tolist()
+    [1.0, 1.0, 2.5]
+    """
+    if y is None:
+        raise ValueError("A regression tree requires y to be passed, but the target y is None.")
+    target = _read_vector(y, n_rows, "y")
+    _check_range(target, -LARGEST, "y")
+    return target
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """Read one finite, non-negative weight for each row, not all of them zero.
+
+    Parameters
+    ----------
+    sample_weight : None, number, array, list, series or table of one column
+    n_rows : int
+
+    Returns
+    -------
+    ndarray or None
+        Contiguous float64. It is `sample_weight` itself if that is already so.
+
+    Examples
+    --------
+    >>> read_weights(2, 3).tolist()
+    [2.0, 2.0, 2.0]
+    """
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight) or getattr(sample_weight, "shape", None) == ():
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = _read_vector(sample_weight, n_rows, "sample_weight")
+    if _check_range(weights, 0.0, "sample_weight") == 0:
+        raise ValueError("sample_weight is zero in every row. Give some row a positive weight.")
+    return weights
+
+
+def _read_vector(data: Any, n_rows: int, argument: str) -> np.ndarray:
+    try:
+        vector = _to_floats(_read_column(data, argument))
+    except CellError as error:
+        raise error.about(argument) from None
+    if len(vector) != n_rows:
+        raise ValueError(f"{argument} has {len(vector)} rows, but X has {n_rows}.")
+    return vector
+
+
+def _read_column(data: Any, argument: str) -> Cells:
+    if not isinstance(data, np.ndarray) and (cells := read_series(data)) is not None:
+        return cells
+    if len(getattr(data, "shape", ())) != 2:
+        data = to_array(data, argument)
+        if data.ndim == 1:
+            return read_array(data)
+        if data.ndim != 2:
+            raise ValueError(f"{argument} must have one number a row, not shape {data.shape}.")
+    if data.shape[1] != 1:
+        raise ValueError(
+            f"{argument} has {data.shape[1]} columns, but several outputs are not supported. "
+            "Pass one column."
+        )
+    return open_table(data, argument).column(0)
+
+
+def _to_floats(cells: Cells) -> np.ndarray:
+    values = ordered.to_values(cells)
+    if values is None or values.kind not in ("number", "boolean", "missing"):
+        kind = "text" if values is None else values.kind
+        raise CellError(TypeError, f"holds {kind} values. Convert it to numbers.")
+    vector = values.values
+    is_ready = vector.dtype == np.float64 and vector.flags.c_contiguous and vector.flags.aligned
+    if not is_ready or values.missing is not None:
+        vector = np.empty(len(vector))
+        ordered.write_values(values, vector)
+    return vector
+
+
+def _check_range(vector: np.ndarray, lowest: float, argument: str) -> float:
+    """Return the largest entry, or raise ValueError naming the first that is out of range."""
+    largest = vector.max()
+    if lowest <= vector.min() and largest <= LARGEST:  # false if there is a NaN
+        return largest
+    row = np.argmin((lowest <= vector) & (vector <= LARGEST))
+    if np.isnan(vector[row]):
+        raise ValueError(f"{argument} is missing (NaN) in row {row}. Drop or fill such rows.")
+    raise ValueError(
+        f"{argument} is {vector[row]} in row {row}, but must be finite and between {lowest:g} "
+        f"and {LARGEST:g}. Correct or drop such rows."
+    )

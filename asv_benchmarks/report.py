@@ -1,0 +1,81 @@
+"""The race's results as Markdown."""
+
+import platform
+from importlib.metadata import distributions
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+RACE_COLUMNS = (
+    *("Case", "Work", "Data", "cartjit", "Fastest peer", "Its time", "Ratio", "Target"),
+    *("Leaves, ours / its", "Training MSE, ours / its"),
+)
+COST_COLUMNS = ("Case", "Cost", "Data", "Measured", "Limit", "Detail")
+REPORTED_PACKAGES = ("cartjit", "numba", "numpy", "scikit-learn", "xgboost", "lightgbm", "ydf")
+
+
+def format_seconds(seconds):
+    for unit, size in ("s", 1), ("ms", 1e-3):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"
+
+
+def setting(threads):
+    """Describe the run: the machine, the threads and the versions."""
+    versions = {
+        f"{package.name} {package.version}"
+        for package in distributions()
+        if package.name.removesuffix("-cpu") in REPORTED_PACKAGES
+    }
+    python = f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
+    return f"{python}, {threads} threads; {', '.join(sorted(versions))}."
+
+
+def header(columns):
+    return f"\n{_row(*columns)}\n{_row(*['---'] * len(columns))}"
+
+
+def race_row(name, case, kind, results):
+    """Set our result beside that of the fastest of the case's peers that ran."""
+    ours = results[case.splitter]
+    start = name, _describe(case), kind, format_seconds(ours.seconds)
+    target = f"{case.target:g}{TIMES}"
+    peers = [peer for peer in case.peers if peer in results]
+    if not peers:
+        return _row(*start, "none ran", "", "", target, f"{ours.leaves:,}", f"{ours.error:.6g}")
+    fastest = min(peers, key=lambda peer: results[peer].seconds)
+    its = results[fastest]
+    ratio = its.seconds / ours.seconds
+    return _row(
+        *start,
+        fastest,
+        format_seconds(its.seconds),
+        _judged(f"{ratio:.3g}{TIMES}", ratio >= case.target),
+        target,
+        f"{ours.leaves:,} / {its.leaves:,}",
+        f"{ours.error:.6g} / {its.error:.6g}",
+    )
+
+
+def cost_row(name, kind, cost):
+    limit, met = "", True
+    if cost.at_most is not None:
+        limit, met = f"at most {cost.at_most:g}", cost.value <= cost.at_most
+    if cost.at_least is not None:
+        limit, met = f"at least {cost.at_least:g}", cost.value >= cost.at_least
+    measured = _judged(f"{cost.value:.3g}{cost.unit}", met)
+    return _row(name, cost.what, kind, measured, limit, cost.detail)
+
+
+def _describe(case):
+    task, size, depth = case.workload
+    shape = size if isinstance(size, str) else f"{size[0]:,} {TIMES} {size[1]}"
+    limit = "full depth" if depth is None else f"depth {depth}"
+    return f'{task}, {shape}, {limit}, `"{case.splitter}"`'
+
+
+def _judged(text, met):
+    return text if met else f"{text} (missed)"
+
+
+def _row(*cells):
+    return f"| {' | '.join(cells)} |"

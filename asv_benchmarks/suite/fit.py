@@ -1,0 +1,109 @@
+"""Whole fits from raw input, with leaves and error so that less work cannot pass for speed."""
+
+from functools import cache
+
+from cartjit import CARTRegressor, Dataset, grow
+from cartjit.lab import KINDS, make_data
+
+from .common import TABLES, WARM_UP_ROWS, load_table, training_error
+
+SPLITTERS = ("best", "sorted", "screened", "hist")
+
+# asv calls setup before every sample.
+generated = cache(make_data)
+
+
+class _Fit:
+    """A subclass's setup calls `prepare`."""
+
+    def prepare(self, X, y, **parameters):
+        self.X, self.y = X, y
+        self.model = CARTRegressor(**parameters).fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
+
+    def time_fit(self, *_):
+        self.model.fit(self.X, self.y)
+
+
+class _TrackedFit(_Fit):
+    def track_leaves(self, *_):
+        return self.model.fit(self.X, self.y).get_n_leaves()
+
+    def track_training_error(self, *_):
+        return training_error(self.model.fit(self.X, self.y).predict(self.X), self.y)
+
+    track_leaves.unit = "leaves"
+    track_training_error.unit = "MSE"
+
+
+class Small(_Fit):
+    params = (SPLITTERS,)
+    param_names = ("splitter",)
+
+    def setup(self, splitter):
+        self.prepare(*generated(1000, 10), splitter=splitter)
+
+
+class FullDepth(_TrackedFit):
+    params = (SPLITTERS,)
+    param_names = ("splitter",)
+
+    def setup(self, splitter):
+        self.prepare(*generated(100_000), splitter=splitter)
+
+
+class MillionRows(_TrackedFit):
+    params = (SPLITTERS,)
+    param_names = ("splitter",)
+
+    def setup(self, splitter):
+        self.prepare(*generated(1_000_000), splitter=splitter, max_depth=10)
+
+
+class TenMillionRows(_Fit):
+    params = (("best", "sorted", "hist"),)
+    param_names = ("splitter",)
+    number, repeat, warmup_time = 1, 2, 0
+
+    def setup(self, splitter):
+        self.prepare(*generated(10_000_000), splitter=splitter, max_depth=10)
+
+
+class OneThread(_Fit):
+    """Set beside MillionRows, this gives the gain from threads."""
+
+    params = (("best", "sorted", "hist"),)
+    param_names = ("splitter",)
+
+    def setup(self, splitter):
+        self.prepare(*generated(1_000_000), splitter=splitter, max_depth=10, n_jobs=1)
+
+
+class Kinds(_Fit):
+    params = (tuple(kind for kind in KINDS if kind != "friedman"),)
+    param_names = ("kind",)
+
+    def setup(self, kind):
+        self.prepare(*generated(1_000_000, kind=kind), max_depth=10)
+
+
+class RealTables(_TrackedFit):
+    params = (TABLES, ("best", "hist"))
+    param_names = ("table", "splitter")
+
+    def setup(self, table, splitter):
+        self.prepare(*load_table(table), splitter=splitter, max_depth=12)
+
+
+class OneMoreTree:
+    """What each round of an ensemble costs, on a Dataset that is already binned."""
+
+    params = ((6, 10),)
+    param_names = ("depth",)
+
+    def setup(self, depth):
+        X, self.y = generated(1_000_000)
+        self.data = Dataset(X)
+        self.time_grow(depth)
+
+    def time_grow(self, depth):
+        grow(self.data, self.y, splitter="hist", max_depth=depth)

@@ -62,10 +62,12 @@ class Cartjit(Entrant):
 
 
 class ScikitLearn(Entrant):
-    MAX_LEVELS = 255
+    # Its trees split categories from version 1.10 on, which needs Python 3.12.
+    MAX_LEVELS = 255 if hasattr(DecisionTreeRegressor(), "categorical_features") else 0
 
     def fit(self, X, y):
-        options = {} if isinstance(X, np.ndarray) else {"categorical_features": "from_dtype"}
+        native = self.MAX_LEVELS and not isinstance(X, np.ndarray)
+        options = {"categorical_features": "from_dtype"} if native else {}
         self.model = DecisionTreeRegressor(max_depth=self.depth, **options).fit(self.convert(X), y)
         return self
 

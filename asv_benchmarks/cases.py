@@ -36,13 +36,15 @@ class Result(NamedTuple):
     error: float
 
 
-# The fastest way to grow a full tree in YDF is its CART learner, by a factor of 25.
-SMALL_EXACT = ("scikit-learn", "ydf", "xgboost-exact")
-EXACT = (*SMALL_EXACT, "ydf-boosted")
+# YDF's booster pays heavily for each node, so only its CART learner enters for full trees.
+FULL_EXACT = ("scikit-learn", "ydf", "xgboost-exact")
+EXACT = (*FULL_EXACT, "ydf-boosted")
+# The other exact peers use one thread, and would take minutes to lose at ten million rows.
+THREADED_EXACT = ("xgboost-exact", "ydf-boosted")
 BOOSTERS = ("xgboost-hist", *(name for name in PEERS if name.startswith("lightgbm")))
 APPROXIMATE = (*BOOSTERS, "hist-gradient-boosting")
 # XGBoost's exact method takes no categories.
-TABLE_PEERS = ("scikit-learn", "ydf")
+TABLE_PEERS = ("scikit-learn", "ydf", "ydf-boosted")
 
 MILLION = (1_000_000, 20)
 FIT_FULL = Workload("fit", (100_000, 20), None)
@@ -50,8 +52,8 @@ FIT_1M = Workload("fit", MILLION, 10)
 FIT_10M = Workload("fit", (10_000_000, 20), 10)
 
 CASES = {
-    "small": Case(Workload("fit", (1000, 10), None), "best", SMALL_EXACT, 5),
-    "full-100k": Case(FIT_FULL, "best", SMALL_EXACT, 10),
+    "small": Case(Workload("fit", (1000, 10), None), "best", FULL_EXACT, 5),
+    "full-100k": Case(FIT_FULL, "best", FULL_EXACT, 10),
     "sorted-1m": Case(FIT_1M, "sorted", EXACT, 8),
     "best-1m": Case(FIT_1M, "best", EXACT, 25),
     "approximate-1m": Case(FIT_1M, "best", APPROXIMATE, 3),
@@ -64,9 +66,8 @@ CASES = {
     "predict": Case(Workload("predict", MILLION, 10), "best", ("scikit-learn", "xgboost-hist"), 3),
     "predict-row": Case(Workload("predict one row", MILLION, 10), "best", ("scikit-learn",), 8),
     "hist-full-100k": Case(FIT_FULL, "hist", APPROXIMATE, 2),
-    # The other exact peers trail XGBoost at a million rows, and would take minutes here.
-    "sorted-10m": Case(FIT_10M, "sorted", ("xgboost-exact",), 2),
-    "best-10m": Case(FIT_10M, "best", ("xgboost-exact",), 25),
+    "sorted-10m": Case(FIT_10M, "sorted", THREADED_EXACT, 2),
+    "best-10m": Case(FIT_10M, "best", THREADED_EXACT, 25),
     "approximate-10m": Case(FIT_10M, "best", APPROXIMATE, 3),
 }
 

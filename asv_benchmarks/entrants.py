@@ -207,7 +207,7 @@ class YDF(Entrant):
             validation_ratio=0.0,
             max_vocab_count=-1,
             min_vocab_frequency=1,
-            sorting_strategy="IN_NODE",
+            sorting_strategy="IN_NODE",  # Presorting was slower at each size tried.
             num_threads=self.threads,
         ).train({**self.convert(X), "target": y}, verbose=0)
         return self

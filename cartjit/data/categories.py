@@ -13,7 +13,7 @@ from cartjit.data.cells import (
     Cells,
     Labels,
     is_missing,
-    kind_of_type,
+    kind_of,
     read_dictionary,
     to_numpy_time,
 )
@@ -48,7 +48,7 @@ def to_labels(cells: Cells) -> Labels:
         codes = np.full(len(present), -1, np.intp)
         codes[present] = found.codes
         cells = found._replace(codes=codes)
-    if set(map(type, cells.labels)) <= {str}:
+    if set(map(type, cells.labels)) <= {str} and "" not in cells.labels:
         return cells
     return cells._replace(labels=[_canonical(label) for label in cells.labels])
 
@@ -89,7 +89,7 @@ def refuse_ordered_text(cells: Labels) -> None:
             continue
         reads = np.array([match is not None for match in matches])
         counted = np.array([text.strip().lower() not in _PLACEHOLDERS for text in texts])
-        rows = np.bincount(cells.codes + 1)[cells.keys + 1]
+        rows = np.bincount(cells.codes[cells.codes >= 0])[cells.keys]
         share = max(reads.sum() / counted.sum(), rows[reads].sum() / rows[counted].sum())
         if share >= _NEARLY_ALL:
             others = [text for text, match in zip(cells.labels, matches, strict=True) if not match]
@@ -116,7 +116,7 @@ def _number_values(values: np.ndarray) -> Labels:
 
 def _canonical(label: Any) -> Label | None:
     """Return the one plain Python value that stands for a label in every library and dtype."""
-    kind = kind_of_type(type(label))
+    kind = kind_of(label)
     if is_missing(label):
         return None
     if kind == "boolean":
@@ -124,11 +124,11 @@ def _canonical(label: Any) -> Label | None:
     if kind == "number":
         return _canonical_number(label)
     if kind in ("date", "datetime"):
-        instant: Any = to_numpy_time(label)
-        return str(np.datetime_as_string(instant, unit="auto"))
+        return str(np.datetime_as_string(to_numpy_time(label), unit="auto"))
     if kind == "duration":
         return f"{to_numpy_time(label) / np.timedelta64(1, 's')} s"
-    return label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
+    text = label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
+    return text or None  # CSV readers disagree on whether an empty cell is "" or missing
 
 
 def _canonical_number(number: Any) -> int | float:

@@ -28,7 +28,7 @@ class Values(NamedTuple):
 class Labels(NamedTuple):
     """A column of codes into a dictionary, as its library numbered them."""
 
-    codes: np.ndarray  # intp, and -1 where missing
+    codes: np.ndarray  # integers, and -1 where missing
     keys: np.ndarray  # the codes that occur
     labels: list[Any]  # what each key stands for; labels may repeat or be missing values
     declared: bool = False  # whether the dtype is categorical, as opposed to text
@@ -70,15 +70,15 @@ def read_array(array: np.ndarray) -> Cells:
         raise CellError(
             ValueError, "holds complex numbers. Complex data not supported: pass real ones."
         )
-    return read_objects((array if missing is None else np.where(missing, None, array)).tolist())
+    return read_objects((array if missing is None else np.ma.array(array, mask=missing)).tolist())
 
 
 def read_objects(objects: list[Any]) -> Cells:
     """Read Python objects: as labels if any is text, else as values of one kind."""
     types = set(map(type, objects))
-    kinds = set(map(kind_of_type, types))
+    kinds = set(map(_kind_of_type, types))
     if "unknown" in kinds:
-        row = next(i for i, cell in enumerate(objects) if kind_of_type(type(cell)) == "unknown")
+        row = next(i for i, cell in enumerate(objects) if kind_of(cell) == "unknown")
         raise CellError(
             TypeError,
             f"holds a {type(objects[row]).__name__} in row {row}. Each cell of the argument must "
@@ -97,16 +97,19 @@ def read_dictionary(
     codes: np.ndarray, size: int, look_up: Callable[[np.ndarray], list[Any]], declared: bool
 ) -> Labels:
     """Read codes from -1 to `size` - 1, and look up the labels of only those that occur."""
-    codes = codes.astype(np.intp, copy=False)
     occurs = np.zeros(size + 1, bool)
-    occurs[codes] = True
+    occurs[codes.astype(np.intp)] = True
     keys = occurs[:size].nonzero()[0]
     return Labels(codes, keys, look_up(keys), declared)
 
 
+def kind_of(cell: Any) -> str:
+    """Return a column kind, "text", "missing" or "unknown", going by an object's type."""
+    return _kind_of_type(cell.__class__)
+
+
 @lru_cache
-def kind_of_type(cls: type) -> str:
-    """Return a column kind, "text", "missing" or "unknown" for the objects of a type."""
+def _kind_of_type(cls: type) -> str:
     if cls.__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant"):
         return "missing"
     for kind, bases in (
@@ -124,10 +127,10 @@ def kind_of_type(cls: type) -> str:
 
 def is_missing(cell: Any) -> bool:
     """Return whether an object is None, NaN, NaT or a library's own missing value."""
-    return kind_of_type(type(cell)) == "missing" or bool(cell != cell)
+    return kind_of(cell) == "missing" or bool(cell != cell)
 
 
-def to_numpy_time(cell: Any) -> np.datetime64 | np.timedelta64:
+def to_numpy_time(cell: Any) -> Any:
     """Convert an instant to UTC, and a time of day to the time since midnight."""
     if hasattr(cell, "to_numpy"):  # pandas' scalars, which have nanoseconds
         return cell.to_numpy()
@@ -140,12 +143,12 @@ def to_numpy_time(cell: Any) -> np.datetime64 | np.timedelta64:
     return np.datetime64(cell)
 
 
-def number_objects(objects: list[Any]) -> Labels:
+def number_objects(objects: list[Any], declared: bool = False) -> Labels:
     """Give each distinct object a code."""
     labels = list(dict.fromkeys(objects))
     code_of = {label: code for code, label in enumerate(labels)}
     codes = np.fromiter(map(code_of.__getitem__, objects), np.intp, len(objects))
-    return Labels(codes, np.arange(len(labels)), labels)
+    return Labels(codes, np.arange(len(labels)), labels, declared)
 
 
 def _small_floats(numbers: list[Any]) -> np.ndarray | None:
@@ -162,7 +165,7 @@ def _order_objects(objects: list[Any]) -> Cells:
     present = [cell for cell, absent in zip(objects, missing, strict=True) if not absent]
     if not present:
         return number_objects([None] * len(objects))
-    kinds = set(map(kind_of_type, set(map(type, present))))
+    kinds = set(map(_kind_of_type, set(map(type, present))))
     if len(kinds) > 1 and kinds not in ({"boolean", "number"}, {"date", "datetime"}):
         raise CellError(
             TypeError, f"mixes {' and '.join(sorted(kinds))} values. Convert it to one kind."

@@ -9,7 +9,7 @@ from __future__ import annotations
 import mmap
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from cartjit.data.cells import EXACT_INTEGERS, CellError, Cells, Labels
 from cartjit.data.schema import BOOLEAN, MAX_ROWS, NUMBER, Column, Schema
 from cartjit.data.tables import Block, Table, listing, open_table
 
-Result = TypeVar("Result")
+Writer = Callable[[int, Cells, np.ndarray], None]  # a column's number, its cells and their place
 
 _FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
 _FLOAT32_CODES = 2**24  # float32 holds every code up to here
@@ -65,9 +65,10 @@ def read_features(
     else:
         for feature in table.block.booleans:
             columns[feature] = BOOLEAN
-        matrix = _convert_block(table.block.numbers, copy, has_codes=bool(listed))
+        most_levels = table.n_rows if listed else 0
+        matrix = _convert_block(table.block.numbers, copy, most_levels)
         again = sorted({*(listed or ()), *_rounded_columns(table.block, matrix)})
-        _each(table, again, lambda i: learn(i, table.column(i), matrix[:, i]), n_jobs)
+        _write_columns(table, again, learn, matrix, n_jobs)
     return matrix, Schema(tuple(columns), table.names)
 
 
@@ -104,8 +105,14 @@ def encode_features(X: Any, schema: Schema, n_jobs: int | None = None) -> np.nda
         _encode_column(cells, schema.columns[feature], out)
 
     if table.block is not None and schema.is_numeric:
-        return _convert_block(table.block.numbers, copy=False, has_codes=False)
-    return _convert_columns(table, encode, n_jobs, most_levels=schema.level_counts.max())
+        return _convert_block(table.block.numbers, copy=False)
+    most_levels = max(1, int(schema.level_counts.max()))
+    if table.block is None:
+        return _convert_columns(table, encode, n_jobs, most_levels)
+    matrix = _convert_block(table.block.numbers, copy=False, most_levels=most_levels)
+    again = [i for i, column in enumerate(schema.columns) if not column.is_numeric]
+    _write_columns(table, again, encode, matrix, n_jobs)
+    return matrix
 
 
 def _learn_column(cells: Cells, is_listed: bool | None, out: np.ndarray) -> Column:
@@ -148,18 +155,39 @@ def _encode_column(cells: Cells, column: Column, out: np.ndarray) -> None:
 
 
 def _convert_columns(
-    table: Table,
-    write: Callable[[int, Cells, np.ndarray], None],
-    n_jobs: int | None,
-    most_levels: int = 0,
+    table: Table, write: Writer, n_jobs: int | None, most_levels: int = 0
 ) -> np.ndarray:
     """Have each column written once, straight into its place in a new Fortran matrix."""
-    features = range(table.n_features)
-    cells = _each(table, features, table.column, n_jobs)
-    is_narrow = most_levels <= _FLOAT32_CODES and all(map(_fits_float32, cells))
+    held: list[Cells] = []  # reading may copy, so hold only what it takes to settle the dtype
+    is_narrow = most_levels <= _FLOAT32_CODES
+    while is_narrow and len(held) < table.n_features:
+        try:
+            held.append(table.column(len(held)))
+        except CellError as error:
+            raise error.about(table.describe(len(held))) from None
+        is_narrow = _fits_float32(held[-1])
     matrix = np.empty((table.n_rows, table.n_features), "f4" if is_narrow else "f8", order="F")
-    _each(table, features, lambda i: write(i, cells[i], matrix[:, i]), n_jobs)
+    rest = table._replace(column=lambda i: held[i] if i < len(held) else table.column(i))
+    _write_columns(rest, range(table.n_features), write, matrix, n_jobs)
     return matrix
+
+
+def _write_columns(
+    table: Table, features: Sequence[int], write: Writer, matrix: np.ndarray, n_jobs: int | None
+) -> None:
+    """Write some columns. If several are at fault, name the first, however the threads ran."""
+    faults: dict[int, CellError] = {}
+
+    def write_column(feature: int) -> None:
+        try:
+            write(feature, table.column(feature), matrix[:, feature])
+        except CellError as error:
+            faults[feature] = error
+
+    for feature in features:
+        write_column(feature)
+    if faults:
+        raise faults[min(faults)].about(table.describe(min(faults)))
 
 
 def _fits_float32(cells: Cells) -> bool:
@@ -169,25 +197,11 @@ def _fits_float32(cells: Cells) -> bool:
     return len(cells.keys) <= _FLOAT32_CODES and set(map(type, cells.labels)) <= {str, type(None)}
 
 
-def _each(
-    table: Table, features: Sequence[int], step: Callable[[int], Result], n_jobs: int | None
-) -> list[Result]:
-    """Run a step on each column. Its errors say what is wrong, and this adds where."""
-
-    def named_step(feature: int) -> Result:
-        try:
-            return step(feature)
-        except CellError as error:
-            name = feature if table.names is None else table.names[feature]
-            raise error.about(f"Column {name!r} of X") from None
-
-    return [named_step(feature) for feature in features]
-
-
-def _convert_block(numbers: np.ndarray, copy: bool, has_codes: bool) -> np.ndarray:
-    if not has_codes and _is_matrix(numbers) and (not copy or _is_read_only_map(numbers)):
+def _convert_block(numbers: np.ndarray, copy: bool, most_levels: int = 0) -> np.ndarray:
+    """Convert plain numbers in one step, into new memory if codes are to be written there."""
+    if not most_levels and _is_matrix(numbers) and (not copy or _is_read_only_map(numbers)):
         return numbers
-    is_narrow = not has_codes or len(numbers) <= _FLOAT32_CODES
+    is_narrow = most_levels <= _FLOAT32_CODES
     return numbers.astype(ordered.float_type(numbers.dtype) if is_narrow else np.float64)
 
 
@@ -229,7 +243,7 @@ def _listed_columns(choice: Any, table: Table) -> set[int] | None:
                 f"categorical_features is a mask of {len(items)} entries, but X has "
                 f"{table.n_features} columns."
             )
-        return set(np.flatnonzero(items).tolist())
+        return {feature for feature, is_listed in enumerate(items) if is_listed}
     if all(isinstance(item, Integral) and not isinstance(item, bool) for item in items):
         return _listed_indices(items, table)
     if all(isinstance(item, str) for item in items):

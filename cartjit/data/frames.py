@@ -20,7 +20,7 @@ from cartjit.data.cells import (
     read_objects,
 )
 
-# Up to this many labels are read sooner as Python objects than through a dictionary.
+# Up to this many rows, the fixed cost of a library's bulk operations outweighs their speed.
 _FEW_ROWS = 64
 
 
@@ -30,7 +30,7 @@ def read_pandas(series: Any) -> Cells:
 
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
-        return read_array(series.values)
+        return read_array(series.to_numpy())
     array = series.array
     if isinstance(dtype, pd.CategoricalDtype):
         levels = dtype.categories.array
@@ -38,7 +38,7 @@ def read_pandas(series: Any) -> Cells:
             array.codes, len(levels), lambda keys: list(levels.take(keys).astype(object)), True
         )
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return Values("datetime", series.values, None, str(dtype.tz))
+        return Values("datetime", array.to_numpy(f"M8[{dtype.unit}]"), None, str(dtype.tz))
     if isinstance(dtype, pd.PeriodDtype):
         return read_array(array.to_timestamp().to_numpy())
     if isinstance(array, pd.arrays.ArrowExtensionArray):
@@ -56,13 +56,17 @@ def read_polars(series: Any) -> Cells:
     dtype = series.dtype
     base = type(dtype)
     if base in (pl.String, pl.Categorical, pl.Enum):
-        return _read_polars_labels(series)._replace(declared=base is not pl.String)
+        return _read_polars_labels(series, declared=base is not pl.String)
     if base is pl.Datetime:
         return Values("datetime", series.to_numpy(), None, dtype.time_zone)
     if base is pl.Time:
         return read_array(series.cast(pl.Duration("ns")).to_numpy())
-    if dtype.is_float() or dtype.is_temporal():
+    if dtype.is_temporal():
         return read_array(series.to_numpy())
+    if dtype.is_float():
+        if len(series) > _FEW_ROWS and series.has_nulls():
+            series = series.fill_null(np.nan)  # as to_numpy would, but several times sooner
+        return Values("number", series.to_numpy())
     if base is pl.Boolean or (dtype.is_integer() and "128" not in base.__name__):
         kind = "boolean" if base is pl.Boolean else "number"
         if not series.has_nulls():
@@ -72,17 +76,17 @@ def read_polars(series: Any) -> Cells:
     return read_objects(series.to_list())
 
 
-def _read_polars_labels(series: Any) -> Labels:
+def _read_polars_labels(series: Any, declared: bool) -> Labels:
     import polars as pl
 
     if len(series) <= _FEW_ROWS:
-        return number_objects(series.to_list())
-    levels = series.unique().drop_nulls()
-    if series.dtype == pl.String:
-        series, levels = series.cast(pl.Enum(levels)), levels.cast(pl.Enum(levels))
-    codes = series.to_physical().cast(pl.Int64)
-    codes = codes.fill_null(-1) if codes.has_nulls() else codes
-    return Labels(codes.to_numpy(), levels.to_physical().to_numpy().astype(int), levels.to_list())
+        return number_objects(series.to_list(), declared)
+    if not declared:  # a dictionary of its own leaves the process-wide one as it was
+        series = series.cast(pl.Categorical(pl.Categories.random()))
+    physical, levels = series.to_physical(), series.dtype.categories
+    codes = (physical.cast(pl.Int32).fill_null(-1) if series.has_nulls() else physical).to_numpy()
+    size = int(codes.max()) + 1
+    return read_dictionary(codes, size, lambda keys: [levels[k] for k in keys.tolist()], declared)
 
 
 def read_arrow(array: Any) -> Cells:
@@ -116,10 +120,10 @@ def _read_arrow_dictionary(array: Any, declared: bool) -> Labels:
     import pyarrow as pa
 
     if len(array) <= _FEW_ROWS:
-        return number_objects(array.to_pylist())._replace(declared=declared)
+        return number_objects(array.to_pylist(), declared)
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()  # each chunk may have its own dictionary
-    codes, levels = array.indices.cast(pa.int64()), array.dictionary
+    codes, levels = array.indices.cast(pa.int32()), array.dictionary
     codes = codes.fill_null(-1) if codes.null_count else codes
     if levels.type == pa.string_view():  # which has no take
         levels = levels.cast(pa.large_string())

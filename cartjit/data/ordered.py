@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from cartjit.data.cells import EXACT_INTEGERS, CellError, Cells, Labels, Values, read_objects
+from cartjit.data.cells import (
+    EXACT_INTEGERS,
+    CellError,
+    Cells,
+    Labels,
+    Values,
+    kind_of,
+    read_objects,
+)
 
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _TICKS_PER_SECOND |= {"ps": 10**12, "fs": 10**15, "as": 10**18}
@@ -24,10 +32,10 @@ def to_values(cells: Cells) -> Values | None:
     """Return a column as ordered values, or None if it holds text. Kind "missing" has no value."""
     if isinstance(cells, Values):
         return cells
+    if any(kind_of(label) in ("text", "unknown") for label in cells.labels):
+        return None
     labels = read_objects(cells.labels)
     if isinstance(labels, Labels):
-        if any(isinstance(label, str | bytes) for label in labels.labels):
-            return None
         return Values("missing", np.full(len(cells.codes), np.nan, np.float32))
     places = np.empty(len(cells.codes))
     cells.spread(np.arange(len(cells.keys)), places)

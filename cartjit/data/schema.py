@@ -43,6 +43,11 @@ class Column:
     levels: tuple[Label, ...] = ()
     time_zone: str | None = field(default=None, compare=False)
 
+    @property
+    def is_numeric(self) -> bool:
+        """Whether its values stand in the matrix as themselves."""
+        return self.kind in ("number", "boolean")
+
     @cached_property
     def codes(self) -> dict[Label, int]:
         """The code of each level, by label."""
@@ -84,7 +89,7 @@ class Schema:
     def is_numeric(self) -> bool:
         """Whether every column stands in the matrix as itself."""
         return self.columns.count(NUMBER) == self.n_features or all(
-            column.kind in ("number", "boolean") for column in self.columns
+            column.is_numeric for column in self.columns
         )
 
     @cached_property

@@ -20,7 +20,7 @@ class Block(NamedTuple):
 
     numbers: np.ndarray
     booleans: Sequence[int]  # the columns that were boolean
-    is_wide: bool  # whether some column's dtype has values that float64 lacks
+    is_wide: bool  # whether it had 64-bit integers; float `numbers` are then ours to overwrite
 
 
 class Table(NamedTuple):
@@ -32,27 +32,34 @@ class Table(NamedTuple):
     column: Callable[[int], Cells]
     block: Block | None = None
 
+    def describe(self, feature: int) -> str:
+        """Name a column at the start of a message."""
+        return f"Column {feature if self.names is None else self.names[feature]!r} of X"
+
 
 def open_table(X: Any, argument: str = "X") -> Table:
     """Open an array, a list of rows or an eager data frame."""
     if isinstance(X, np.ndarray | list | tuple):
         return _open_array(to_array(X, argument), argument)
     from narwhals import dependencies as libraries
+    from narwhals import to_native
 
+    X = to_native(X, pass_through=True)
     if libraries.is_pandas_dataframe(X):
         return _open_pandas(X, argument)
     if libraries.is_polars_dataframe(X):
         return _open_polars(X, argument)
     if libraries.is_pyarrow_table(X) or type(X).__name__ == "RecordBatch":
-        _check_shape(X.shape, argument)
-        return Table(*X.shape, _names(X.column_names), lambda i: read_arrow(X.column(i)))
+        return _open_arrow(X, argument)
     return _open_other(X, argument)
 
 
 def read_series(series: Any) -> Cells | None:
     """Read a series of pandas, polars or pyarrow. Return None for anything else."""
     from narwhals import dependencies as libraries
+    from narwhals import to_native
 
+    series = to_native(series, pass_through=True)
     if libraries.is_pandas_series(series) or libraries.is_pandas_index(series):
         return read_pandas(series)
     if libraries.is_polars_series(series):
@@ -82,45 +89,51 @@ def to_array(data: Any, argument: str) -> np.ndarray:
 def _open_array(array: np.ndarray, argument: str) -> Table:
     fields = array.dtype.names
     if fields is not None and array.ndim == 1 and all(array[f].ndim == 1 for f in fields):
-        _check_shape((len(array), len(fields)), argument)
-        return Table(len(array), len(fields), fields, lambda i: read_array(array[fields[i]]))
-    _check_shape(array.shape, argument)
-    n_rows, n_features = array.shape
+        n_rows, n_features = _checked_shape((len(array), len(fields)), argument)
+        return Table(n_rows, n_features, fields, lambda i: read_array(array[fields[i]]))
+    n_rows, n_features = _checked_shape(array.shape, argument)
     block = None
-    if type(array) is np.ndarray and array.dtype.kind in "biuf" and array.itemsize <= 8:
+    if type(array) is np.ndarray and _is_plain(array.dtype):
         booleans = range(n_features if array.dtype.kind == "b" else 0)
         block = Block(array, booleans, may_round(array.dtype))
     return Table(n_rows, n_features, None, lambda i: read_array(array[:, i]), block)
 
 
 def _open_pandas(frame: Any, argument: str) -> Table:
-    _check_shape(frame.shape, argument)
+    n_rows, n_features = _checked_shape(frame.shape, argument)
     dtypes = frame.dtypes.tolist()
     block = None
-    if all(isinstance(d, np.dtype) and d.kind in "biuf" and d.itemsize <= 8 for d in dtypes):
+    if all(isinstance(dtype, np.dtype) and _is_plain(dtype) for dtype in dtypes):
         distinct = set(dtypes)
-        numbers = frame.to_numpy(np.result_type(np.float32, *map(float_type, distinct)))
+        is_wide = any(map(may_round, distinct))
+        numbers = frame.to_numpy(np.result_type(*map(float_type, distinct)), copy=is_wide)
         booleans = [i for i, dtype in enumerate(dtypes) if dtype.kind == "b"]
-        block = Block(numbers, booleans, any(map(may_round, distinct)))
+        block = Block(numbers, booleans, is_wide)
     columns = cache(lambda: [series for _, series in frame.items()])
     names = _names(frame.columns.tolist())
-    return Table(*frame.shape, names, lambda i: read_pandas(columns()[i]), block)
+    return Table(n_rows, n_features, names, lambda i: read_pandas(columns()[i]), block)
 
 
 def _open_polars(frame: Any, argument: str) -> Table:
     import polars as pl
 
-    _check_shape(frame.shape, argument)
+    n_rows, n_features = _checked_shape(frame.shape, argument)
     types = list(map(type, frame.dtypes))
-    distinct = set(types)
+    distinct = set(types) - {pl.Boolean}  # booleans alone give objects if there is a null
+    signed = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
     block = None
-    plain = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.Boolean}
-    plain |= {pl.UInt32, pl.UInt16, pl.UInt8}
-    if distinct <= plain and distinct - {pl.Boolean}:  # null booleans alone would give objects
+    if distinct and distinct <= signed | {pl.UInt32, pl.UInt16, pl.UInt8}:
+        is_wide = pl.Int64 in distinct
         booleans = [i for i, base in enumerate(types) if base is pl.Boolean]
-        block = Block(frame.to_numpy(), booleans, pl.Int64 in distinct)
+        block = Block(frame.to_numpy(writable=is_wide), booleans, is_wide)
     names = tuple(frame.columns)
-    return Table(*frame.shape, names, lambda i: read_polars(frame.to_series(i)), block)
+    return Table(n_rows, n_features, names, lambda i: read_polars(frame.to_series(i)), block)
+
+
+def _open_arrow(table: Any, argument: str) -> Table:
+    n_rows, n_features = _checked_shape(table.shape, argument)
+    names = _names(table.schema.names)
+    return Table(n_rows, n_features, names, lambda i: read_arrow(table.column(i)))
 
 
 def _open_other(X: Any, argument: str) -> Table:
@@ -138,6 +151,10 @@ def _open_other(X: Any, argument: str) -> Table:
     if array.ndim == 0:
         raise TypeError(f"{argument} must be an array, a list or a data frame, not a {name}.")
     return _open_array(array, argument)
+
+
+def _is_plain(dtype: np.dtype) -> bool:
+    return dtype.kind in "biuf" and dtype.itemsize <= 8
 
 
 def _names(labels: Sequence[Any]) -> tuple[str, ...] | None:
@@ -158,7 +175,7 @@ def listing(names: Iterable[str], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
-def _check_shape(shape: tuple[int, ...], argument: str) -> None:
+def _checked_shape(shape: tuple[int, ...], argument: str) -> tuple[int, int]:
     if len(shape) != 2:
         raise ValueError(
             f"{argument} must have rows and columns, but its shape is {shape}. Reshape your data "
@@ -173,3 +190,4 @@ def _check_shape(shape: tuple[int, ...], argument: str) -> None:
             f"{argument} has shape {shape}, past the limit of {MAX_ROWS:,} rows and "
             f"{MAX_FEATURES:,} columns. Pass a part of it."
         )
+    return shape[0], shape[1]

@@ -1,1 +1,27 @@
 """Exact CART regression trees, grown by Numba kernels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cartjit.data.dataset import Dataset
+from cartjit.growth.grow import Growth, grow
+from cartjit.tree.tree import Tree
+
+if TYPE_CHECKING:
+    from cartjit.estimators.regressor import CARTRegressor
+
+__all__ = ["CARTRegressor", "Dataset", "Growth", "Tree", "grow"]
+
+# Importing scikit-learn takes longer than most fits, so its layer waits until it is asked for.
+_ESTIMATORS = {"CARTRegressor": "regressor"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ESTIMATORS:
+        raise AttributeError(f"module 'cartjit' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"cartjit.estimators.{_ESTIMATORS[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

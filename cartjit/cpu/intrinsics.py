@@ -1,0 +1,157 @@
+"""The few operations that Numba lacks, in portable LLVM IR.
+
+Indices are flat offsets into contiguous arrays. Those that are read or written are checked when
+Numba checks bounds.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, at: int, width: int) -> Any:
+    """Return the address of ``args[at][args[at + 1]]``, where `width` items will be used."""
+    array = context.make_array(signature.args[at])(context, builder, args[at])
+    index = context.cast(builder, args[at + 1], signature.args[at + 1], types.intp)
+    if width and context.enable_boundscheck:
+        for end in (index, builder.add(index, index.type(width - 1))):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return builder.gep(array.data, [index])
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start loading ``array[index]``. An index out of bounds is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, 0, width=0)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, keep, data = _INT32(0), _INT32(3), _INT32(1)
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), read, keep, data])
+
+    return types.void(array, index), generate
+
+
+def _lane_adder(lanes: int) -> Any:
+    vector = ir.VectorType(_INT64, lanes).as_pointer()
+
+    @intrinsic
+    def add(typing: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            to, start = (
+                builder.bitcast(_address(context, builder, signature, args, at, lanes), vector)
+                for at in (0, 2)
+            )
+            total = builder.add(builder.load(to, align=8), builder.load(start, align=8))
+            builder.store(total, to, align=8)
+
+        return types.void(target, target_index, source, source_index), generate
+
+    return add
+
+
+# ``target[i : i + n] += source[j : j + n]`` on int64, as one vector operation.
+add_two = _lane_adder(2)
+add_four = _lane_adder(4)
+
+
+@intrinsic
+def fetch_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
+    """Add to an int64 that other threads may be adding to, and return what it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, 0, width=1)
+        return builder.atomic_rmw("add", address, args[2], "monotonic")
+
+    return types.int64(array, index, types.int64), generate
+
+
+def _bit_cast(source: Any, target: Any) -> Any:
+    @intrinsic
+    def cast(typing: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.bitcast(args[0], context.get_value_type(target))
+
+        return target(source), generate
+
+    return cast
+
+
+bits_of = _bit_cast(types.float64, types.int64)
+float_of = _bit_cast(types.int64, types.float64)
+
+
+@intrinsic
+def bit_length(typing: Any, value: Any) -> Any:
+    """Return the number of bits that an unsigned integer needs."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(_INT64(64), builder.ctlz(args[0], cgutils.false_bit))
+
+    return types.int64(types.uint64), generate
+
+
+def _chooser(operator: str) -> Any:
+    @intrinsic
+    def choose(typing: Any, first: Any, second: Any) -> Any:
+        kind = typing.unify_types(types.unliteral(first), types.unliteral(second))
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            if isinstance(kind, types.Float):
+                compare = builder.fcmp_ordered
+            else:
+                compare = builder.icmp_signed if kind.signed else builder.icmp_unsigned
+            return builder.select(compare(operator, *args), *args)
+
+        return kind(kind, kind), generate
+
+    return choose
+
+
+# Numba compiles its own `min` and `max` as functions, again for each type, and orders NaN in them.
+lesser = _chooser("<")
+greater = _chooser(">")
+
+
+def _flat_array(context: Any, builder: Any, kind: Any, data: Any, count: Any) -> Any:
+    array = context.make_array(kind)(context, builder)
+    size = _INT64(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    context.populate_array(
+        array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None
+    )
+    return array._getvalue()
+
+
+@intrinsic(prefer_literal=True)
+def stack_array(typing: Any, size: Any) -> Any:
+    """Return a small uint32 array of a constant size that lives until its creator returns."""
+    kind = types.Array(types.uint32, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = cgutils.alloca_once(builder, _INT32, size=size.literal_value)
+        return _flat_array(context, builder, kind, data, _INT64(size.literal_value))
+
+    return kind(size), generate
+
+
+@intrinsic
+def window(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    """Return ``array[start : start + count]``, without the clipping that dominates tiny nodes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = context.make_array(array)(context, builder, args[0])
+        if context.enable_boundscheck:
+            with builder.if_then(cgutils.is_not_null(builder, args[2])):
+                last = builder.sub(builder.add(args[1], args[2]), _INT64(1))
+                for end in (args[1], last):
+                    cgutils.do_boundscheck(context, builder, end, whole.nitems)
+        return _flat_array(context, builder, array, builder.gep(whole.data, [args[1]]), args[2])
+
+    return array(array, types.int64, types.int64), generate

@@ -1,0 +1,89 @@
+"""The one home of Numba's compile options and of the disk cache's naming."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba.core import config, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Compiled code may call into its own file, which Numba watches, and into these folders.
+_SHARED_FOLDERS = ("cpu", "growth")
+
+_OPTIONS = {
+    "nopython": True,
+    "error_model": "numpy",  # no test for zero before each division
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,  # they serve array expressions, which kernels do not use
+    # Without Numba's runtime nothing counts references, so slices and helpers that take arrays
+    # are free. The price is that compiled code cannot allocate: callers pass scratch space.
+    "_nrt": False,
+}
+
+
+class _Kernel(CPUDispatcher):
+    """A dispatcher with one cache file for each signature and each state of the sources.
+
+    Numba's own naming runs stale code after a callee in another file has changed, and lets
+    processes that compile different signatures corrupt the index that they share.
+    """
+
+    def compile(self, sig: Any) -> Any:
+        with global_compiler_lock:
+            identity = f"{_source_digest()} {config.BOUNDSCHECK} {sig}"
+            digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
+            self.py_func.__qualname__ = f"{self.py_func.__name__}_{digest}"
+            with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
+                self.enable_caching()
+            return super().compile(sig)
+
+
+class _Helper(CPUDispatcher):
+    """A dispatcher that does not compile again for each constant that it is called with."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+
+@cache
+def _source_digest() -> str:
+    package = Path(__file__).parent.parent
+    files = sorted(file for folder in _SHARED_FOLDERS for file in (package / folder).glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _compiled(dispatcher: type, function: Function, **options: bool) -> Function:
+    return cast(Function, dispatcher(function, targetoptions=_OPTIONS | options))
+
+
+def kernel(function: Function) -> Function:
+    """Compile, on first use, a function that Python calls. It releases the GIL."""
+    return _compiled(_Kernel, function, nogil=True)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Compile a kernel that may create arrays and lists, and pays for counting references."""
+    return _compiled(_Kernel, function, nogil=True, _nrt=True)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only compiled code calls."""
+    return _compiled(_Helper, function, no_cpython_wrapper=True)
+
+
+def inline(function: Function) -> Function:
+    """Compile a small helper that is always expanded in its caller."""
+    return _compiled(_Helper, function, no_cpython_wrapper=True, forceinline=True)
+
+
+def macro(function: Function) -> Function:
+    """Expand a helper before its caller is typed, which is how it can return an array."""
+    return cast(Function, _Helper(function, targetoptions=_OPTIONS | {"inline": "always"}))

@@ -1,0 +1,72 @@
+"""X as kernels see it, and the integer keys by which its values are ordered."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from cartjit.cpu.intrinsics import bits_of, float_of
+from cartjit.cpu.jit import inline
+
+MISSING_KEY = np.uint64(2**64 - 1)  # after the key of infinity
+_SIGN = -(2**63)
+
+
+class Matrix(NamedTuple):
+    """Any float32 or float64 matrix, as one type for Numba.
+
+    Every dtype, layout and read-only flag would otherwise compile each kernel again. One of the
+    two flat arrays is empty, and the steps count items.
+    """
+
+    singles: np.ndarray
+    doubles: np.ndarray
+    row_step: np.uint64
+    feature_step: np.uint64
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Return a view that cannot be written through."""
+    view = array.view(np.ndarray)
+    view.setflags(False)
+    return view
+
+
+_NO_SINGLES, _NO_DOUBLES = read_only(np.empty(0, "f4")), read_only(np.empty(0, "f8"))
+
+
+def view_matrix(x: np.ndarray) -> Matrix:
+    """View an aligned float array whose strides are non-negative multiples of its item size."""
+    size = x.itemsize
+    down, across = x.strides
+    if x.flags.forc:
+        cells = x.ravel("K")
+    else:
+        span = (x.shape[0] - 1) * down + (x.shape[1] - 1) * across
+        cells = as_strided(x, (span // size + 1,), (size,))
+    cells.setflags(False)
+    steps = np.uint64(down // size), np.uint64(across // size)
+    return Matrix(cells, _NO_DOUBLES, *steps) if size == 4 else Matrix(_NO_SINGLES, cells, *steps)
+
+
+@inline
+def cell(matrix: Matrix, row: int, feature: int) -> float:
+    index = np.uint64(row) * matrix.row_step + np.uint64(feature) * matrix.feature_step
+    if len(matrix.doubles):
+        return matrix.doubles[index]
+    return np.float64(matrix.singles[index])
+
+
+@inline
+def key_of(value: float) -> np.uint64:
+    """Return an integer that sorts as the value does, with one key for ±0 and one for NaN."""
+    bits = bits_of(value + 0.0)
+    return np.uint64(bits ^ ((bits >> 63) | _SIGN)) if value == value else MISSING_KEY
+
+
+@inline
+def value_of(key: np.uint64) -> float:
+    bits = np.int64(key)
+    return float_of(bits ^ ((~bits >> 63) | _SIGN))

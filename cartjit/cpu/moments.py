@@ -1,0 +1,108 @@
+"""The weight, mean and variance of each leaf, independent of the order of its rows.
+
+The search's sums choose splits well, but are too coarse for a prediction. These take each leaf
+in a frame of its own, and keep every sum in two integer words.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cartjit.cpu.fixed_point import Target, centre_and_unit, unit_above
+from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch
+from cartjit.cpu.jit import inline, kernel
+from cartjit.cpu.pieces import Pieces
+from cartjit.cpu.threads import Team
+
+_WORD = 2.0**31  # a word of this many steps can be summed over any number of rows
+# Adding this rounds to a whole number and leaves it in the low bits, in a form that vectorises.
+_ROUNDER = 1.5 * 2.0**52
+_ROW_COST = 2.0  # nanoseconds
+_LEAF_COST = 20.0
+_LOOKAHEAD = 32
+
+
+def find_extents(target: Target, rows: np.ndarray, pieces: Pieces) -> np.ndarray:
+    """Return each node's largest -y, y and weight."""
+    extents = np.empty((len(pieces), 3))
+    pieces.each(lambda part: _find_extents(pieces.table[part], rows, target, extents[part]))
+    return pieces.reduce(np.maximum, extents)
+
+
+def cut_nodes(starts: np.ndarray, counts: np.ndarray, team: Team) -> Pieces:
+    return Pieces(starts, counts, _ROW_COST, team, _LEAF_COST)
+
+
+def find_moments(target: Target, rows: np.ndarray, pieces: Pieces) -> np.ndarray:
+    """Return each node's weight, mean and variance."""
+    extents = find_extents(target, rows, pieces)
+    words = np.empty((len(pieces), 6), np.int64)
+    pieces.each(lambda part: _sum_words(pieces.table[part], rows, target, extents, words[part]))
+    _replace_with_moments(pieces.reduce(np.add, words), extents)
+    return extents
+
+
+@kernel
+def _find_extents(
+    pieces: np.ndarray, all_rows: np.ndarray, target: Target, extents: np.ndarray
+) -> None:
+    y, weights = target.y, target.weights
+    for i in range(len(pieces)):
+        rows = all_rows[pieces[i, 1] :]
+        low, high, heaviest = np.inf, -np.inf, 0.0 if len(weights) else 1.0
+        for j in range(pieces[i, 2] - pieces[i, 1]):
+            if j + _LOOKAHEAD < len(rows):
+                prefetch(y, rows[np.uint64(j + _LOOKAHEAD)])
+            low, high = lesser(low, y[rows[j]]), greater(high, y[rows[j]])
+            if len(weights):
+                heaviest = greater(heaviest, weights[rows[j]])
+        extents[i, 0], extents[i, 1], extents[i, 2] = -low, high, heaviest
+
+
+@inline
+def _add_words(term: float, high: int, low: int) -> tuple[int, int]:
+    """Add a term within ±1 to a sum of two words."""
+    rounded = term * _WORD + _ROUNDER
+    rest = (term * _WORD - (rounded - _ROUNDER)) * _WORD + _ROUNDER
+    return high + (bits_of(rounded) - bits_of(_ROUNDER)), low + (bits_of(rest) - bits_of(_ROUNDER))
+
+
+@kernel
+def _sum_words(
+    pieces: np.ndarray, all_rows: np.ndarray, target: Target, extents: np.ndarray, words: np.ndarray
+) -> None:
+    """Sum weight, weight * y and weight * y² over each piece."""
+    for i in range(len(pieces)):
+        extent, rows = extents[pieces[i, 0]], all_rows[pieces[i, 1] : pieces[i, 2]]
+        centre, unit = extent[1], 1.0
+        if -extent[0] < extent[1]:
+            centre, unit = centre_and_unit(-extent[0], extent[1])
+        weights = totals = squares = (0, 0)
+        if len(target.weights):
+            weight_unit = unit_above(extent[2])
+            for j in range(len(rows)):
+                y = (target.y[rows[j]] - centre) / unit
+                weight = target.weights[rows[j]] / weight_unit
+                weights, totals = _add_words(weight, *weights), _add_words(weight * y, *totals)
+                squares = _add_words(weight * y * y, *squares)
+        else:  # the same, without the work of a weight that is 1 in a unit of 2
+            weights = (len(rows) * int(_WORD / 2), 0)
+            for j in range(len(rows)):
+                y = (target.y[rows[j]] - centre) / unit
+                totals, squares = _add_words(0.5 * y, *totals), _add_words(0.5 * y * y, *squares)
+        out = words[i]
+        (out[0], out[1]), (out[2], out[3]), (out[4], out[5]) = weights, totals, squares
+
+
+@kernel
+def _replace_with_moments(words: np.ndarray, extents: np.ndarray) -> None:
+    for i in range(len(words)):
+        sums, extent = words[i], extents[i]
+        weight = sums[0] + sums[1] / _WORD
+        mean, variance = extent[1], 0.0
+        if -extent[0] < extent[1]:
+            centre, unit = centre_and_unit(-extent[0], extent[1])
+            shift = (sums[2] + sums[3] / _WORD) / weight
+            mean = lesser(greater(centre + shift * unit, -extent[0]), extent[1])
+            variance = greater((sums[4] + sums[5] / _WORD) / weight - shift * shift, 0.0) * unit**2
+        extent[0], extent[1], extent[2] = weight / _WORD * unit_above(extent[2]), mean, variance

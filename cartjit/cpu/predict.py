@@ -1,0 +1,130 @@
+"""Sending rows down a tree."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cartjit.cpu.intrinsics import lesser, stack_array
+from cartjit.cpu.jit import helper, inline, kernel
+from cartjit.cpu.matrix import Matrix, cell
+
+# A node in 16 bytes. A leaf is its own left child and sends everything left, and a categorical
+# split has a NaN threshold, so the common step is one comparison with no branch.
+STEP = np.dtype([("threshold", "f8"), ("feature", "u4"), ("left", "u4")], align=True)
+
+_BLOCK = 64  # rows that descend together, so that their cache misses overlap
+_STRIDE = 4  # steps between looks at which of them have arrived
+# A split's levels become a bit set if that takes at most this many bits for each.
+_BITS_PER_LEVEL = 512
+
+
+class Router(NamedTuple):
+    """A tree in the form that is quickest to walk.
+
+    `detours` has one word for each node: twice the index of its level set, plus 1 if missing
+    values go right. The sets follow. Each holds the levels that go the other way than missing
+    values, as a length and then the words of a bit set, or as minus a length and sorted codes.
+    """
+
+    steps: np.ndarray
+    detours: np.ndarray
+    values: np.ndarray
+    first_steps: int  # taken by all rows before any is looked at
+
+
+@kernel
+def pack_steps(
+    children_left: np.ndarray,
+    features: np.ndarray,
+    thresholds: np.ndarray,
+    missing_left: np.ndarray,
+    steps: np.ndarray,
+    detours: np.ndarray,
+) -> None:
+    for node in range(len(steps)):
+        step, is_leaf = steps[node], children_left[node] < 0
+        step.threshold = np.inf if is_leaf else thresholds[node]
+        step.feature = 0 if is_leaf else features[node]
+        step.left = node if is_leaf else children_left[node]
+        detours[node] = not (is_leaf or missing_left[node])
+
+
+@kernel
+def pack_levels(level_starts: np.ndarray, all_levels: np.ndarray, detours: np.ndarray) -> int:
+    """Append the level sets to `detours`, and return its length then."""
+    end = len(level_starts) - 1
+    for node in range(len(level_starts) - 1):
+        levels = all_levels[level_starts[node] : level_starts[node + 1]]
+        if len(levels) == 0:
+            continue
+        detour_side, members = detours[node], detours[end + 1 :]
+        detours[node] += 2 * end
+        is_dense = levels[-1] >> 1 < _BITS_PER_LEVEL * len(levels)
+        length = (levels[-1] >> 7) + 1 if is_dense else 0
+        for i in range(length):
+            members[i] = 0
+        for i in range(len(levels)):
+            code = levels[i] >> 1
+            if levels[i] & 1 == detour_side and is_dense:
+                members[code >> 6] |= 1 << (code & 63)
+            elif levels[i] & 1 == detour_side:
+                members[length] = code
+                length += 1
+        detours[end] = length if is_dense else -length
+        end += 1 + length
+    return end
+
+
+def most_detours(node_count: int, level_count: int) -> int:
+    return node_count + level_count * (_BITS_PER_LEVEL // 64 + 1)
+
+
+@helper
+def _detour(detours: np.ndarray, node: int, value: float) -> int:
+    """Return 1 if a missing value or a level goes right."""
+    missing_right = detours[node] & 1
+    if value != value:
+        return missing_right
+    code, first = np.int64(value), (detours[node] >> 1) + 1
+    length = detours[first - 1]
+    if length >= 0:
+        word = detours[first + (code >> 6)] if 0 <= code >> 6 < length else 0
+        return missing_right ^ (word >> (code & 63) & 1)
+    length = -length
+    while length > 1:
+        half = length >> 1
+        first += half * (detours[first + half] <= code)
+        length -= half
+    return missing_right ^ (detours[first] == code)
+
+
+@inline
+def _descend(router: Router, matrix: Matrix, row: int, node: np.uint32) -> int:
+    step = router.steps[node]
+    value = cell(matrix, row, step.feature)
+    if np.isnan(value) | np.isnan(step.threshold):
+        return step.left + _detour(router.detours, node, value)
+    return step.left + np.int64(value > step.threshold)
+
+
+@kernel
+def route(router: Router, matrix: Matrix, start: int, as_values: bool, out: np.ndarray) -> None:
+    """Write the leaf of each row from `start` on, or its value."""
+    nodes, rows = stack_array(_BLOCK), stack_array(_BLOCK)
+    for first in range(0, len(out), _BLOCK):
+        count, stride = lesser(_BLOCK, len(out) - first), router.first_steps
+        for i in range(count):
+            nodes[i], rows[i] = 0, start + first + i
+        while count:
+            for _ in range(stride):
+                for i in range(count):
+                    nodes[i] = _descend(router, matrix, rows[i], nodes[i])
+            left, stride = 0, _STRIDE
+            for i in range(count):
+                node, row = nodes[i], rows[i]
+                out[np.uint64(row - start)] = router.values[node] if as_values else node
+                nodes[np.uint64(left)], rows[np.uint64(left)] = node, row
+                left += router.steps[node].left != node
+            count = left

@@ -1,0 +1,146 @@
+"""Each feature's rows in sorted order, kept so through every partition.
+
+An *entry* is ``rank << 32 | offset``. Equal values have equal ranks, and missing values come
+last. The offset is the row's position counted from the start of its node, so whatever is looked
+up by it lies in a range that shrinks with the node, and soon fits the cache.
+
+    node's rows   r7 r2 r9 r4        r7 and r9 go left       r7 r9 | r2 r4
+    offsets by x   3  0  1  2      ------------------->       0  1 |  1  0
+
+A node's entries begin at column ``node.start + node.home`` of the array of entries.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cartjit.cpu.intrinsics import lesser, prefetch, window
+from cartjit.cpu.jit import inline, kernel, macro
+from cartjit.cpu.matrix import MISSING_KEY, Matrix, cell, key_of
+from cartjit.cpu.sorting import SortSpace, sort_keys
+from cartjit.growth.records import OPEN, Limits, Record
+
+MISSING_RANK = 2**32 - 1
+OFFSET_BITS = np.uint64(32)
+# Lookups by offset leave the cache in nodes larger than this, and are then announced ahead.
+CACHED_ROWS = 2**16
+LOOKAHEAD = 64
+_TILE = 128  # rows gathered together, which stay in the cache from one feature to the next
+
+
+class Presorted(NamedTuple):
+    """The sorted scan's state. All but `rows` have one column for each row of its own nodes."""
+
+    rows: np.ndarray  # by position
+    entries: np.ndarray  # one row for each feature
+    totals: np.ndarray  # of each row, in its node's frame
+    weights: np.ndarray  # likewise; empty if unweighted
+    moves: np.ndarray  # in a partition, 2 * (a row's offset in its child) + goes_left
+
+
+@inline
+def rank_of(entry: np.uint64) -> int:
+    return np.int64(entry >> OFFSET_BITS)
+
+
+@inline
+def offset_of(entry: np.uint64) -> np.uint32:
+    return np.uint32(entry)
+
+
+@macro
+def part_of(node: Record, array: np.ndarray) -> np.ndarray:
+    """Return the node's part of a feature's entries, or of an array aligned with them."""
+    return window(array, node.start + node.home, lesser(node.count, len(array)))
+
+
+@kernel
+def gather_keys(matrix: Matrix, rows: np.ndarray, first: int, entries: np.ndarray) -> None:
+    """Write the keys of some rows to the columns of `entries` from `first` on."""
+    for start in range(0, len(rows), _TILE):
+        tile = rows[start : start + _TILE]
+        for feature in range(len(entries)):
+            keys = entries[feature][first + start :]
+            for i in range(len(tile)):
+                keys[i] = key_of(cell(matrix, tile[i], feature))
+
+
+@kernel
+def sort_entries(nodes: np.ndarray, space: SortSpace, entries: np.ndarray) -> None:
+    """Turn each node's keys into sorted entries."""
+    for feature in range(len(entries)):
+        for i in range(len(nodes)):
+            keys = part_of(nodes[i], entries[feature])
+            sort_keys(keys, space)
+            rank, previous = 0, keys[0]
+            for j in range(len(keys)):
+                rank += keys[j] != previous
+                previous = keys[j]
+                high = np.uint64(MISSING_RANK if previous == MISSING_KEY else rank)
+                keys[j] = high << OFFSET_BITS | space.tags[j]
+
+
+@kernel
+def route_rows(nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray, state: Presorted) -> None:
+    """Partition the rows of each node, and note their moves. Overwrites ``state.totals``."""
+    for i in range(len(nodes)):
+        node, split = nodes[i], splits[i]
+        if node.status != OPEN:
+            continue
+        entries, moves = part_of(node, state.entries[split.feature]), part_of(node, state.moves)
+        present_left, level = split.order >> 1, split.level_start
+        for j in range(len(entries)):
+            goes_left = j < present_left
+            if rank_of(entries[j]) == MISSING_RANK:
+                goes_left = split.missing_left
+            elif split.level_count:
+                level += j > 0 and rank_of(entries[j]) != rank_of(entries[j - 1])
+                goes_left = levels[level] & 1 == 1
+            moves[offset_of(entries[j])] = goes_left
+
+        rows, spare = state.rows[node.start :], part_of(node, state.totals)
+        left = right = 0
+        for j in range(len(moves)):
+            goes_left = moves[j] == 1
+            moves[j] = 2 * left + 1 if goes_left else 2 * right
+            spare[np.uint64(left if goes_left else split.left_count + right)] = rows[j]
+            left += goes_left
+            right += not goes_left
+        for j in range(len(spare)):
+            rows[j] = spare[j]
+
+
+@kernel
+def partition_entries(
+    nodes: np.ndarray,
+    splits: np.ndarray,
+    limits: Limits,
+    all_moves: np.ndarray,
+    spare: np.ndarray,
+    all_entries: np.ndarray,
+) -> None:
+    """Follow the rows' moves in some features, where a child will be searched."""
+    one = np.uint64(1)
+    for i in range(len(nodes)):
+        node, left_count = nodes[i], splits[i].left_count
+        if node.status != OPEN or node.depth + 1 >= limits.max_depth:
+            continue
+        if node.count - lesser(left_count, node.count - left_count) < limits.min_split:
+            continue
+        moves = part_of(node, all_moves)
+        announced = node.count - LOOKAHEAD if node.count > CACHED_ROWS else 0
+        for feature in range(len(all_entries)):
+            entries = part_of(node, all_entries[feature])
+            left = right = np.uint64(0)
+            for j in range(len(entries)):
+                if j < announced:
+                    prefetch(moves, offset_of(entries[np.uint64(j + LOOKAHEAD)]))
+                move = np.uint64(moves[offset_of(entries[j])])
+                entry = entries[j] >> OFFSET_BITS << OFFSET_BITS | move >> one
+                entries[left] = spare[right] = entry  # the wrong one is overwritten later
+                left += move & one
+                right += ~move & one
+            for at in range(right):
+                entries[left + at] = spare[at]

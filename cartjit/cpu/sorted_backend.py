@@ -1,0 +1,172 @@
+"""The back end that sorts each feature once, and scans it at every level."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from cartjit.cpu import presort, sorted_scan, tuning
+from cartjit.cpu.candidates import keep_better
+from cartjit.cpu.categories import level_space
+from cartjit.cpu.problem import Problem
+from cartjit.cpu.sorting import sort_space
+from cartjit.cpu.threads import Scratch, Team, equal_ranges
+from cartjit.growth.levels import Grower
+from cartjit.growth.records import OPEN, SPLIT, Branches
+
+# Writes the keys of some rows to the entries, from a given column on.
+KeyWriter = Callable[[np.ndarray, int, np.ndarray], None]
+
+_GATHER_COST = 3.0  # nanoseconds a cell
+_ROW_COST = 5.0  # nanoseconds a row, to round it or to route it
+
+
+class _Plan(NamedTuple):
+    """How one level is divided among threads."""
+
+    rows: int
+    node_ranges: list[slice]
+    tasks: list[tuple[slice, slice]]  # nodes and features
+
+
+class SortedBackend:
+    """Finishes the subtrees of the nodes that it is created with.
+
+    It orders rows by their values, unless `write_keys` gives other keys.
+    """
+
+    def __init__(
+        self, problem: Problem, roots: np.ndarray, team: Team, write_keys: KeyWriter | None = None
+    ) -> None:
+        self._problem, self._team = problem, team
+        self._n_features = len(problem.level_counts)
+        self._all_features = self._features_in(slice(0, self._n_features))
+        counts = roots["count"]
+        ends = counts.cumsum()
+        roots["home"] = ends - counts - roots["start"]
+        size, largest = int(ends[-1]), int(counts.max())
+        self._state = presort.Presorted(
+            problem.rows,
+            entries=np.empty((self._n_features, size), np.uint64),
+            totals=np.empty(size, np.int64),
+            weights=np.empty(size if len(problem.target.weights) else 0, np.int64),
+            moves=np.empty(size, np.uint32),
+        )
+        self._sort_space = Scratch(lambda: sort_space(largest))
+        self._priorities = Scratch(lambda: np.empty(self._n_features, np.int64))
+        self._level_space = Scratch(lambda: level_space(min(largest, problem.level_counts.max())))
+        self._is_divided = team.task_count(size * self._n_features * tuning.LEVEL_COST) > 1
+        self._plan = _Plan(size, [slice(None)], [(slice(None), slice(None))])
+        self._sort(roots, write_keys or partial(presort.gather_keys, problem.matrix))
+
+    def _features_in(self, features: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Return the ordered and the categorical features of a range."""
+        is_ordered = self._problem.level_counts[features] < 0
+        return is_ordered.nonzero()[0] + features.start, (~is_ordered).nonzero()[0] + features.start
+
+    def _sort(self, roots: np.ndarray, write_keys: KeyWriter) -> None:
+        rows, entries = self._state.rows, self._state.entries
+        pieces = [
+            (rows[start:][part], start + home + part.start)
+            for start, count, home in roots[["start", "count", "home"]].tolist()
+            for part in self._team.ranges(count, count * self._n_features * _GATHER_COST)
+        ]
+        cells = entries.size
+        self._team.each(lambda piece: write_keys(*piece, entries), pieces, cells * _GATHER_COST)
+        self._team.each(
+            lambda features: presort.sort_entries(roots, self._sort_space.mine, entries[features]),
+            self._team.ranges(self._n_features, cells * tuning.SORT_COST),
+            cells * tuning.SORT_COST,
+        )
+
+    def _divide(self, frontier: np.ndarray) -> _Plan:
+        """Divide by nodes, and by features too where a node is more than one task's share."""
+        sizes = frontier["count"] * (frontier["status"] == OPEN)
+        rows = int(sizes.sum())
+        cost = rows * self._n_features * tuning.LEVEL_COST / 2
+        node_ranges = self._team.balanced_ranges(sizes, cost)
+        tasks_per_row = self._team.task_count(cost) / max(rows, 1)
+        tasks = []
+        for nodes in sorted(node_ranges, key=lambda nodes: -sizes[nodes].sum()):
+            shares = min(max(1, round(sizes[nodes].sum() * tasks_per_row)), self._n_features)
+            tasks += [(nodes, features) for features in equal_ranges(self._n_features, shares)]
+        return _Plan(rows, node_ranges, tasks)
+
+    def search(self, frontier: np.ndarray) -> np.ndarray:
+        splits = np.empty(len(frontier), SPLIT)
+        if not self._is_divided:
+            self._prepare(frontier)
+            self._scan(frontier, *self._all_features, splits)
+            return splits
+
+        self._plan = self._divide(frontier)
+        self._for_nodes(lambda nodes: self._prepare(frontier[nodes]))
+        others = []
+
+        def scan(nodes: slice, features: slice) -> None:
+            found = splits[nodes]
+            if features.start:
+                found = np.empty_like(found)
+                others.append((np.arange(nodes.start, nodes.stop), found))
+            self._scan(frontier[nodes], *self._features_in(features), found)
+
+        self._for_cells(scan)
+        for owners, found in others:
+            keep_better(owners, found, splits)
+        return splits
+
+    def partition(self, frontier: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> None:
+        if not self._is_divided:
+            self._route(frontier, splits, levels)
+            self._follow(frontier, splits, self._state.entries)
+            return
+        self._for_nodes(lambda nodes: self._route(frontier[nodes], splits[nodes], levels))
+        self._for_cells(
+            lambda nodes, features: self._follow(
+                frontier[nodes], splits[nodes], self._state.entries[features]
+            )
+        )
+
+    def batches(self, children: np.ndarray) -> list[np.ndarray]:
+        return [children]
+
+    def finish(self, grow: Grower) -> list[Branches]:
+        return []
+
+    def _for_nodes(self, function: Callable[[slice], None]) -> None:
+        self._team.each(function, self._plan.node_ranges, self._plan.rows * _ROW_COST)
+
+    def _for_cells(self, function: Callable[[slice, slice], None]) -> None:
+        cost = self._plan.rows * self._n_features * tuning.LEVEL_COST / 2
+        self._team.each(lambda task: function(*task), self._plan.tasks, cost)
+
+    def _prepare(self, nodes: np.ndarray) -> None:
+        _, _, target, limits, _ = self._problem
+        sorted_scan.prepare_nodes(nodes, target, limits, self._priorities.mine, self._state)
+
+    def _scan(
+        self, nodes: np.ndarray, ordered: np.ndarray, categorical: np.ndarray, splits: np.ndarray
+    ) -> None:
+        matrix, _, target, limits, _ = self._problem
+        sorted_scan.scan_ordered(nodes, ordered, matrix, target.bits, limits, self._state, splits)
+        if len(categorical):
+            sorted_scan.scan_categorical(
+                nodes, categorical, target.bits, limits, self._state, self._level_space.mine, splits
+            )
+
+    def _route(self, nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> None:
+        if len(levels):
+            matrix, _, target, _, _ = self._problem
+            groups = self._level_space.mine.groups
+            sorted_scan.list_sorted_levels(
+                nodes, splits, matrix, target.bits, self._state, groups, levels
+            )
+        presort.route_rows(nodes, splits, levels, self._state)
+
+    def _follow(self, nodes: np.ndarray, splits: np.ndarray, entries: np.ndarray) -> None:
+        spare = self._sort_space.mine.spare_keys
+        limits, moves = self._problem.limits, self._state.moves
+        presort.partition_entries(nodes, splits, limits, moves, spare, entries)

@@ -1,0 +1,31 @@
+"""Sizes and costs that decide how work is divided. They change the time, never the tree.
+
+They are read when used, so that tests can shrink them and take every path on small inputs.
+Times are in nanoseconds.
+"""
+
+# Waking a thread takes about 50 µs, so a shorter task is not worth handing out.
+SHORTEST_TASK = 100_000
+# Ctrl-C is heard between tasks.
+LONGEST_TASK = 100_000_000
+# Spare tasks let a thread that finishes early take over from one that is late.
+TASKS_PER_THREAD = 4
+
+# Rows gathered at a time for a histogram: enough to pay for cycling its bins through the
+# first-level cache, and few enough to stay in the second.
+HISTOGRAM_BLOCK = 2048
+# The histograms searched at a time. Larger frontiers go in batches, depth first.
+HISTOGRAM_BYTES = 16 * 2**20
+
+# A node is left to the sorted scan when it has fewer cells than this for each bin.
+CELLS_PER_BIN = 3
+# Below this many rows, "best" does not bin at all.
+FEWEST_BINNED_ROWS = 30_000
+# Cells in a batch of small nodes that one thread finishes with the sorted scan.
+SUBTREE_CELLS = 2**18
+
+# What a cell costs to sort, to scan and partition for one level, and to gather, sort and scan
+# after it has survived screening.
+SORT_COST = 16.0
+LEVEL_COST = 2.0
+SURVIVOR_COST = 30.0

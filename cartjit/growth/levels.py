@@ -1,0 +1,58 @@
+"""The level loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from cartjit.growth.best_first import LeafBudget
+from cartjit.growth.progress import Progress
+from cartjit.growth.records import BRANCH, NODE, Branches, Limits
+from cartjit.growth.stopping import take_splits
+
+Grower = Callable[["Backend", np.ndarray], list[Branches]]
+
+
+class Backend(Protocol):
+    """Holds the rows, and does the work that touches them. It passes over nodes not open."""
+
+    def search(self, frontier: np.ndarray) -> np.ndarray:
+        """Return each node's best split. It may close a pure node, or hand one over."""
+
+    def partition(self, frontier: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> None:
+        """Move each node's rows to its children, and list the levels of categorical splits."""
+
+    def batches(self, children: np.ndarray) -> list[np.ndarray]:
+        """Divide pairs of siblings into frontiers that it can hold at once."""
+
+    def finish(self, grow: Grower) -> list[Branches]:
+        """Grow the subtrees of the nodes that it handed over."""
+
+
+def grow_levels(
+    backend: Backend, roots: np.ndarray, limits: Limits, progress: Progress | None
+) -> list[Branches]:
+    """Grow the subtrees below some nodes, and return their splits in no particular order."""
+    grown: list[Branches] = []
+    budget = LeafBudget(limits.max_leaves)
+    waiting = [roots]
+    while waiting:
+        frontier = waiting.pop()
+        remaining = progress.remaining(frontier) if progress else 0
+        splits = backend.search(frontier)
+        budget.close_outranked(frontier, splits)
+
+        branches, children = np.empty(len(frontier), BRANCH), np.empty(2 * len(frontier), NODE)
+        taken, level_count, open_count = take_splits(frontier, limits, splits, branches, children)
+        children = children[: 2 * taken]
+        levels = np.empty(level_count, np.uint32)
+        backend.partition(frontier, splits, levels)
+
+        grown.append(Branches(branches[:taken], levels))
+        if open_count:
+            waiting += backend.batches(children)
+        if progress:
+            progress.advance(remaining, frontier, children)
+    return grown + backend.finish(lambda other, nodes: grow_levels(other, nodes, limits, progress))

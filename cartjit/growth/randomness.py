@@ -1,0 +1,55 @@
+"""Random choices as pure functions of the seed and a node's path, so no schedule can alter them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cartjit.cpu.jit import helper, inline
+from cartjit.growth.records import LAST_PRIORITY, Limits, Record
+
+_FEATURE_BITS = 24  # every feature number fits, and makes its priority unique
+
+
+@inline
+def mix(seed: np.uint64, salt: int) -> np.uint64:
+    """Hash two numbers into one, with the constants of SplitMix64."""
+    state = seed + np.uint64(salt + 1) * np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+@inline
+def priority_of(node: Record, limits: Limits, feature: int) -> int:
+    """Return a feature's place in the node's order, by which features are drawn and ties go."""
+    if not limits.is_seeded:
+        return feature
+    shuffled = np.int64(mix(node.seed, feature + 2) >> np.uint64(_FEATURE_BITS + 2))
+    return shuffled << _FEATURE_BITS | feature
+
+
+@inline
+def is_drawn(node: Record, limits: Limits, feature: int) -> bool:
+    return node.cutoff == LAST_PRIORITY or priority_of(node, limits, feature) <= node.cutoff
+
+
+@helper
+def find_cutoff(priorities: np.ndarray, wanted: int) -> int:
+    """Return a number that `wanted` of the priorities do not exceed.
+
+    They are distinct and uniform, so bisection takes about log2 of their number in passes.
+    """
+    if len(priorities) <= wanted:
+        return LAST_PRIORITY
+    low, high = 0, LAST_PRIORITY >> 1
+    while True:
+        middle = low + (high - low) // 2
+        drawn = 0
+        for i in range(len(priorities)):
+            drawn += priorities[i] <= middle
+        if drawn == wanted:
+            return middle
+        if drawn < wanted:
+            low = middle + 1
+        else:
+            high = middle

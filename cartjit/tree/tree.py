@@ -1,0 +1,153 @@
+"""The grown tree."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cartjit.data.schema import Label, Schema
+from cartjit.tree.nodes import NO_CHILD, Nodes
+from cartjit.tree.routing import Routing
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    """Return a view that cannot be made writeable again."""
+    return np.asarray(array.data.toreadonly())
+
+
+def _node_array(name: str, doc: str) -> Any:
+    return property(lambda tree: _frozen(getattr(tree._nodes, name)), doc=doc)
+
+
+class Tree:
+    """An immutable regression tree, as arrays under scikit-learn's names.
+
+    Nodes are numbered breadth-first from the root, 0. Trees come from `grow` and from the
+    estimators. ``==`` compares every bit.
+
+    Examples
+    --------
+    >>> import cartjit
+    >>> tree = cartjit.grow(cartjit.Dataset([[1], [2], [3]]), [2, 3, 7], max_depth=1).tree
+    >>> tree.threshold[0].item(), tree.value.ravel().tolist(), tree.n_node_samples.tolist()
+    (2.5, [4.0, 2.5, 7.0], [3, 2, 1])
+    """
+
+    def __init__(self, nodes: Nodes, schema: Schema) -> None:
+        """Take over arrays that are known to be valid, and that nothing else refers to."""
+        self._nodes, self._schema = nodes, schema
+
+    children_left = _node_array("children_left", "Each node's left child, or -1 at a leaf.")
+    feature = _node_array("feature", "The column that each node tests, or -2 at a leaf.")
+    threshold = _node_array(
+        "threshold",
+        "``x <= threshold`` goes left. NaN for a categorical split, and -2 at a leaf.",
+    )
+    missing_go_to_left = _node_array("missing_go_to_left", "1 where missing values go left.")
+    impurity = _node_array("impurity", "The weighted variance of y in each node.")
+    n_node_samples = _node_array("n_node_samples", "The training rows in each node.")
+    weighted_n_node_samples = _node_array("weighted_n_node_samples", "Their weight.")
+
+    @property
+    def value(self) -> np.ndarray:
+        """The weighted mean of y in each node, in scikit-learn's shape (node_count, 1, 1)."""
+        return _frozen(self._nodes.value).reshape(-1, 1, 1)
+
+    @property
+    def children_right(self) -> np.ndarray:
+        """Each node's right child, or -1 at a leaf."""
+        return _frozen(self._children_right)
+
+    @cached_property
+    def _children_right(self) -> np.ndarray:
+        return self._nodes.children_left + (self._nodes.children_left != NO_CHILD)
+
+    @property
+    def schema(self) -> Schema:
+        """The names, kinds and levels of the columns that it was grown on."""
+        return self._schema
+
+    @property
+    def n_features(self) -> int:
+        return self._schema.n_features
+
+    @property
+    def node_count(self) -> int:
+        return len(self._nodes.feature)
+
+    @property
+    def n_leaves(self) -> int:
+        return (self.node_count + 1) // 2
+
+    @property
+    def max_depth(self) -> int:
+        """The number of splits on the longest path."""
+        return self._routing.max_depth
+
+    @cached_property
+    def _routing(self) -> Routing:
+        return Routing(self._nodes, self._schema)
+
+    def left_levels(self, node: int) -> tuple[Label, ...]:
+        """Return the labels that a categorical split sends left, of those that it saw."""
+        return self._levels(node, goes_left=True)
+
+    def right_levels(self, node: int) -> tuple[Label, ...]:
+        """Return the labels that it sends right. Any other label goes with missing values."""
+        return self._levels(node, goes_left=False)
+
+    def _levels(self, node: int, goes_left: bool) -> tuple[Label, ...]:
+        nodes, node = self._nodes, range(self.node_count)[node]
+        seen = nodes.levels[nodes.level_starts[node] : nodes.level_starts[node + 1]]
+        codes = (seen[seen & 1 == goes_left] >> 1).tolist()
+        return tuple(self._schema.columns[nodes.feature[node]].levels[code] for code in codes)
+
+    def predict(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+        """Return the value of each row's leaf.
+
+        Parameters
+        ----------
+        X : array, list of rows, data frame or Dataset
+        n_jobs : int, optional
+            Threads, by default all that the process may use.
+        """
+        return self._routing.route(X, n_jobs, True).view(np.float64)
+
+    def apply(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+        """Return the number of each row's leaf. The parameters are those of `predict`."""
+        return self._routing.route(X, n_jobs, False)
+
+    def decision_path(self, X: Any, n_jobs: int | None = None) -> csr_matrix:
+        """Return a sparse matrix with a 1 for each row and each node that it passes."""
+        return self._routing.paths(self.apply(X, n_jobs))
+
+    def feature_importances(self) -> np.ndarray:
+        """Return each feature's share of the fall in squared error, or zeros if there is none."""
+        nodes = self._nodes
+        splits = np.flatnonzero(nodes.children_left != NO_CHILD)
+        weights, gaps = nodes.weighted_n_node_samples, nodes.value[1::2] - nodes.value[2::2]
+        if not gaps.any():
+            return np.zeros(self.n_features)
+        gaps /= np.abs(gaps).max()  # the squares of tiny or huge targets would leave the range
+        gains = weights[1::2] / weights[splits] * weights[2::2] * gaps**2
+        totals = np.bincount(nodes.feature[splits], gains, self.n_features)
+        return totals / totals.sum()
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Tree):
+            return NotImplemented
+        return self._schema == other._schema and all(
+            np.array_equal(mine.view(np.uint8), theirs.view(np.uint8))
+            for mine, theirs in zip(self._nodes, other._nodes, strict=True)
+        )
+
+    def __repr__(self) -> str:
+        return f"<Tree of {self.n_leaves} leaves and depth {self.max_depth}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tree, (self._nodes, self._schema)

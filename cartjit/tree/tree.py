@@ -138,6 +138,35 @@ class Tree:
         totals = np.bincount(nodes.feature[splits], gains, self.n_features)
         return totals / totals.sum()
 
+    def explain(self, row: Any) -> Any:
+        """Return the prediction for one row, and each condition on its path."""
+        from cartjit.tree.explain import explain
+
+        return explain(self, row)
+
+    def regions(self) -> Any:
+        """Return each leaf's box, with its prediction, count and spread."""
+        from cartjit.tree.explain import regions
+
+        return regions(self)
+
+    def to_text(self, max_depth: int | None = None) -> str:
+        """Return the tree as indented rules, down to `max_depth`."""
+        from cartjit.tree.explain import to_text
+
+        return to_text(self, max_depth)
+
+    def to_frame(self) -> Any:
+        """Return a data frame with a row for each node."""
+        from cartjit.tree.explain import to_frame
+
+        return to_frame(self)
+
+    def _repr_html_(self) -> str:
+        from cartjit.tree.explain import to_html
+
+        return to_html(self)
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tree):
             return NotImplemented

@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cartjit.cpu import tuning
+
+pytest.register_assert_rewrite("tests.audit")
+
 # The same examples on every run. There is no deadline because a first call compiles kernels, and
 # our function-scoped fixtures hold nothing that one example could spoil for the next.
 settings.register_profile(
@@ -19,6 +23,21 @@ settings.register_profile(
 # pytest --hypothesis-profile=long
 settings.register_profile("long", settings.get_profile("quick"), max_examples=2000)
 settings.load_profile("quick")
+
+# With these a table of a few dozen rows is binned, crosses block edges, is shared among threads
+# and overflows the store of histograms.
+TINY = {
+    "SHORTEST_TASK": 40,
+    "HISTOGRAM_BLOCK": 4,
+    "HISTOGRAM_BYTES": 1,
+    "FEWEST_BINNED_ROWS": 0,
+    "SUBTREE_CELLS": 24,
+}
+TUNINGS = {
+    "default": {},
+    "tiny": TINY | {"CELLS_PER_BIN": 1},
+    "tiny, always binned": TINY | {"CELLS_PER_BIN": 0, "SURVIVOR_COST": 1e-6},
+}
 
 
 def pytest_configure(config):
@@ -38,3 +57,10 @@ def real_data():
     if not folder:
         pytest.skip("set CARTJIT_DATA to the folder of real data sets to run this test")
     return Path(folder)
+
+
+@pytest.fixture(params=TUNINGS)
+def any_tuning(request, monkeypatch):
+    """Each way of dividing the work in turn. None may change a tree."""
+    for name, value in TUNINGS[request.param].items():
+        monkeypatch.setattr(tuning, name, value)

@@ -1,0 +1,31 @@
+"""The reference itself, against scikit-learn on tables where their rules agree."""
+
+import numpy as np
+import pytest
+from sklearn.tree import DecisionTreeRegressor
+
+from tests.reference import Reference
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"max_depth": 3},
+        {"min_samples_split": 12},
+        {"min_samples_leaf": 4},
+        {"min_weight_fraction_leaf": 0.07},
+        {"min_impurity_decrease": 0.02},
+        {"max_leaf_nodes": 9},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("missing_share", [0, 0.2])
+def test_scikit_learn_gives_the_same_training_predictions(limits, missing_share):
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.integers(0, 15, (40, 3)) * 1.0, rng.normal(size=40), rng.random(40)
+    X[rng.random(X.shape) < missing_share] = np.nan
+    reference, fitted = Reference(X, y, weights, **limits), np.empty(40)
+    for node in reference.grow():  # children come later and overwrite their parents
+        fitted[node.rows] = reference.mean(node.rows)
+    peer = DecisionTreeRegressor(random_state=0, **limits).fit(X, y, sample_weight=weights)
+    np.testing.assert_allclose(fitted, peer.predict(X), rtol=1e-9)

@@ -13,6 +13,7 @@ import numpy as np
 
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
 
+_LONGEST = dt.timedelta(microseconds=2**63 - 1)  # past this, NumPy wraps around in silence
 _KIND_OF_DTYPE = {"b": "boolean", "i": "number", "u": "number", "f": "number", "m": "duration"}
 
 
@@ -81,8 +82,8 @@ def read_objects(objects: list[Any]) -> Cells:
         row = next(i for i, cell in enumerate(objects) if kind_of(cell) == "unknown")
         raise CellError(
             TypeError,
-            f"holds a {type(objects[row]).__name__} in row {row}. Each cell of the argument must "
-            "be a string, a real number, a date, a duration or a missing value.",
+            f"holds an object of type {type(objects[row]).__name__} in row {row}. Each cell of the "
+            "argument must be a string, a real number, a date, a duration or a missing value.",
         )
     if "text" in kinds or kinds <= {"missing"}:
         return number_objects(objects)
@@ -136,6 +137,8 @@ def to_numpy_time(cell: Any) -> Any:
         return cell.to_numpy()
     if isinstance(cell, dt.time):
         cell = dt.datetime.combine(dt.date.min, cell, tzinfo=None) - dt.datetime.min
+    if isinstance(cell, dt.timedelta) and abs(cell) > _LONGEST:
+        raise CellError(ValueError, f"holds a duration of {cell}, which is too long. Clip it.")
     if isinstance(cell, dt.timedelta | np.timedelta64):
         return np.timedelta64(cell)
     if getattr(cell, "tzinfo", None) is not None:
@@ -160,6 +163,17 @@ def _small_floats(numbers: list[Any]) -> np.ndarray | None:
     return None if (np.abs(floats) >= EXACT_INTEGERS).any() else floats
 
 
+def _in_one_unit(times: list[Any]) -> np.ndarray:
+    """Put NumPy times in the finest of their units, where a far one would wrap around."""
+    exact = np.array(times)
+    days = f"{exact.dtype.kind}8[D]"
+    wrapped = np.flatnonzero(exact.astype(days) != np.array(times, days))
+    if wrapped.size:
+        fault = f"holds {times[wrapped[0]]} beside times in a unit too fine to reach it."
+        raise CellError(ValueError, f"{fault} Round them to microseconds.")
+    return exact
+
+
 def _order_objects(objects: list[Any]) -> Cells:
     missing = np.fromiter(map(is_missing, objects), bool, len(objects))
     present = [cell for cell, absent in zip(objects, missing, strict=True) if not absent]
@@ -175,7 +189,7 @@ def _order_objects(objects: list[Any]) -> Cells:
         # NumPy's scalars would round a Python integer before comparing with it.
         exact = np.array([c.item() if isinstance(c, np.generic) else c for c in present], object)
     else:
-        exact = np.array([to_numpy_time(cell) for cell in present])
+        exact = _in_one_unit([to_numpy_time(cell) for cell in present])
     values = np.zeros(len(objects), exact.dtype)
     values[~missing] = exact
     zone = getattr(present[0], "tzinfo", None) if kind == "datetime" else None

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from cartjit.cpu.threads import Team
 from cartjit.data import categories, ordered
 from cartjit.data.cells import EXACT_INTEGERS, CellError, Cells, Labels
 from cartjit.data.schema import BOOLEAN, MAX_ROWS, NUMBER, Column, Schema
@@ -22,6 +23,9 @@ Writer = Callable[[int, Cells, np.ndarray], None]  # a column's number, its cell
 
 _FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
 _FLOAT32_CODES = 2**24  # float32 holds every code up to here
+_NANOSECONDS_PER_CELL = 2  # to convert a typical column into fresh memory
+# Columns are read partly under the GIL: at half this size, two threads were slower than one.
+_FEWEST_THREADED_CELLS = 10**6
 # Kinds that may stand in for each other between training and prediction.
 _FAMILY = {"boolean": "number", "date": "datetime"}
 
@@ -184,8 +188,9 @@ def _write_columns(
         except CellError as error:
             faults[feature] = error
 
-    for feature in features:
-        write_column(feature)
+    n_cells = table.n_rows * len(features)
+    with Team(n_jobs if n_cells >= _FEWEST_THREADED_CELLS else 1) as team:
+        team.each(write_column, features, _NANOSECONDS_PER_CELL * n_cells)
     if faults:
         raise faults[min(faults)].about(table.describe(min(faults)))
 

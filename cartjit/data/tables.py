@@ -71,7 +71,7 @@ def read_series(series: Any) -> Cells | None:
 
 
 def to_array(data: Any, argument: str) -> np.ndarray:
-    """Convert to an array, keeping as objects what NumPy would turn into text or round."""
+    """Convert to an array, keeping as objects what NumPy would force into one type or round."""
     if isinstance(data, np.ndarray):
         return data if np.ma.is_masked(data) else np.asarray(data)
     try:
@@ -80,7 +80,7 @@ def to_array(data: Any, argument: str) -> np.ndarray:
         raise ValueError(f"The rows of {argument} must all have the same length.") from error
     letter = array.dtype.kind
     if isinstance(data, list | tuple) and (
-        letter in "US" or (letter == "f" and (np.abs(array) >= np.float64(EXACT_INTEGERS)).any())
+        letter in "USMm" or (letter == "f" and (np.abs(array) >= np.float64(EXACT_INTEGERS)).any())
     ):
         return np.array(data, object)
     return array

@@ -161,9 +161,11 @@ def test_listing_names_needs_names():
         ("table.csv", TypeError, "not a str"),
         ({"a": [1]}, TypeError, "not a dict"),
         (GRID * 1j, ValueError, "Complex data"),
-        ([[1, 2], [3, {}]], TypeError, "Column 1 of X holds a dict in row 1"),
+        ([[1, 2], [3, {}]], TypeError, "Column 1 of X .* type dict in row 1"),
         ([[1], [dt.date.min]], TypeError, "mixes date and number"),
         ([[10**400]], ValueError, "too large"),
+        ([[dt.timedelta.max]], ValueError, "too long"),
+        ([[np.datetime64(1, "ns")], [dt.datetime.max]], ValueError, "9999.* too fine"),
         (scipy.sparse.csr_array(GRID), TypeError, "sparse"),
     ],
 )

@@ -1,0 +1,156 @@
+"""CARTRegressor stands in for DecisionTreeRegressor."""
+
+import gc
+import json
+import pickle
+import weakref
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_friedman1
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from cartjit import CARTRegressor, Dataset, grow
+
+X, Y = make_friedman1(400, 5, noise=1.0, random_state=0)
+X = X.astype(np.float32)  # as scikit-learn's tree would
+WEIGHTS = np.random.default_rng(0).uniform(0.5, 2, len(Y))
+
+
+@pytest.fixture
+def frame():
+    """Four rows, whose targets [0, 1, 2, 3] need both columns."""
+    return pd.DataFrame({"size": [1.0, None, 1.0, None], "colour": ["b", "b", "a", "a"]})
+
+
+@parametrize_with_checks(
+    [CARTRegressor(splitter=splitter) for splitter in ("best", "sorted", "screened", "hist")]
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["unweighted", "weighted"])
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"max_depth": 3},
+        {"min_samples_split": 0.25},
+        {"min_samples_leaf": 15},
+        {"min_weight_fraction_leaf": 0.05},
+        {"max_leaf_nodes": 11},
+        {"min_impurity_decrease": 0.3},
+    ],
+    ids=str,
+)
+def test_it_agrees_with_scikit_learn(limits, weights):
+    ours = CARTRegressor(**limits).fit(X, Y, weights)
+    theirs = DecisionTreeRegressor(**limits, random_state=0).fit(X, Y, weights)
+    assert_allclose(ours.predict(X), theirs.predict(X))
+    assert_allclose(ours.score(X, Y, weights), theirs.score(X, Y, weights))
+    assert_allclose(ours.feature_importances_, theirs.feature_importances_)
+    assert_array_equal(ours.decision_path(X).sum(axis=1), theirs.decision_path(X).sum(axis=1))
+    assert_array_equal(ours.tree_.value[ours.apply(X), 0, 0], ours.predict(X))
+    assert (ours.get_depth(), ours.get_n_leaves()) == (theirs.get_depth(), theirs.get_n_leaves())
+    for name in ("n_features_in_", "n_outputs_", "max_features_"):
+        assert getattr(ours, name) == getattr(theirs, name)
+
+
+def test_the_other_parameters_reach_the_engine(capsys):
+    table = np.column_stack([X, (Y // 4) % 3])
+    reading = {"categorical_features": [5], "max_bins": 8}
+    growing = {"splitter": "hist", "max_features": 0.5, "random_state": 1}
+    model = CARTRegressor(**reading, **growing, verbose=True).fit(table, Y, WEIGHTS)
+    data = Dataset(table, **reading, sample_weight=WEIGHTS)
+    assert model.tree_ == grow(data, Y, **growing).tree
+    assert model.max_features_ == 3
+    assert capsys.readouterr().err
+
+
+def test_other_criteria_are_refused():
+    with pytest.raises(ValueError, match=r"criterion .* not 'poisson'"):
+        CARTRegressor(criterion="poisson").fit(X, Y)
+
+
+@pytest.mark.parametrize("method", ["predict", "apply", "decision_path"])
+def test_it_must_be_fitted_first(method):
+    with pytest.raises(NotFittedError):
+        getattr(CARTRegressor(), method)(X)
+
+
+def test_feature_names_follow_the_last_fit(frame):
+    model = CARTRegressor().fit(frame, range(4))
+    assert model.feature_names_in_.tolist() == ["size", "colour"]
+    with pytest.raises(ValueError, match="'colour', 'size' in another order"):
+        model.predict(frame[["colour", "size"]])
+    assert not hasattr(model.fit(X, Y), "feature_names_in_")
+
+
+def test_a_failed_or_interrupted_fit_keeps_the_earlier_model(frame):
+    class Interrupting:
+        def __array__(self, dtype=None, copy=None):
+            raise KeyboardInterrupt
+
+    model = CARTRegressor().fit(frame, range(4))
+    for y, error in [(Y * np.nan, ValueError), (Interrupting(), KeyboardInterrupt)]:
+        with pytest.raises(error):
+            model.fit(X, y)
+        assert model.n_features_in_ == model.max_features_ == 2
+        assert model.predict(frame).tolist() == [0, 1, 2, 3]
+
+
+def test_fit_neither_changes_nor_keeps_its_input(splitter):
+    arrays = [X.copy(), Y.copy(), WEIGHTS.copy()]
+    model = CARTRegressor(splitter=splitter).fit(*arrays)
+    assert all(map(np.array_equal, arrays, (X, Y, WEIGHTS)))
+    references = list(map(weakref.ref, arrays))
+    del arrays
+    gc.collect()
+    assert [reference() for reference in references] == [None] * 3
+    assert model.score(X, Y) > 0.99
+
+
+def test_a_pickle_keeps_names_and_levels(frame):
+    model = CARTRegressor().fit(frame, range(4))
+    restored = pickle.loads(pickle.dumps(model))
+    assert restored.tree_ == model.tree_
+    assert restored.predict(pl.DataFrame({"size": [1], "colour": ["a"]})).tolist() == [2]
+
+
+def test_pipelines_and_cross_validation():
+    def scores(model):
+        return cross_val_score(make_pipeline(StandardScaler(), model), X, Y, cv=3)
+
+    ours = scores(CARTRegressor(max_depth=2))
+    assert_allclose(ours, scores(DecisionTreeRegressor(max_depth=2, random_state=0)))
+
+
+@pytest.mark.processes
+def test_a_grid_search_in_processes_matches_one_in_this_process():
+    def search(n_jobs):
+        return GridSearchCV(CARTRegressor(), {"max_depth": [1, 4]}, cv=2, n_jobs=n_jobs).fit(X, Y)
+
+    alone, together = search(None), search(-1)
+    assert together.best_params_ == {"max_depth": 4}
+    assert_array_equal(*(s.cv_results_["mean_test_score"] for s in (alone, together)))
+
+
+def test_flights_give_one_tree_in_every_library(real_data):
+    about = json.loads((real_data / "datasets.json").read_text())["flights"]
+    path, features, target = real_data / "flights.parquet", about["features"], about["target"]
+    tables = [read(path, columns=features) for read in (pd.read_parquet, pl.read_parquet)]
+    tables.append(pq.read_table(path, columns=features))
+    y = pq.read_table(path)[target]
+    models = [CARTRegressor(max_depth=12).fit(table, y) for table in tables]
+    assert models[0].tree_ == models[1].tree_ == models[2].tree_
+    assert models[0].score(tables[1], y) > 0.85
+    assert_array_equal(models[1].predict(tables[2]), models[2].predict(tables[0]))

@@ -164,6 +164,16 @@ def test_the_cache_does_not_hide_a_change_to_a_callee(copy):
 
 
 @pytest.mark.processes
+def test_the_cache_does_not_hide_a_change_to_a_constant_of_the_tree(copy):
+    callee = "from cartjit.tree.nodes import UNDEFINED" + CALLEE.format(offset="UNDEFINED")
+    (copy / "cartjit/cpu/callee.py").write_text(callee)
+    assert read_past_the_end(copy) == ["-2", "compiled"]
+    with (copy / "cartjit/tree/nodes.py").open("a") as source:
+        source.write("UNDEFINED = -3\n")
+    assert read_past_the_end(copy) == ["-3", "compiled"]
+
+
+@pytest.mark.processes
 def test_bounds_checking_catches_an_overrun_despite_a_warm_cache(copy):
     assert read_past_the_end(copy) == ["1", "compiled"]
     assert read_past_the_end(copy, NUMBA_BOUNDSCHECK=1) == ["caught", "compiled"]

@@ -151,3 +151,9 @@ def test_best_first_growth_follows_one_deep_branch():
     case = Case(x[:, None], 4.0 ** (x // 2) + x % 2, limits={"max_leaf_nodes": 25})
     audit_all(case)
     assert case.tree("best").max_depth == 24
+
+
+@pytest.mark.parametrize("limits", [{"max_leaf_nodes": 4}, {"min_impurity_decrease": 5e-41}])
+def test_limits_on_gain_still_hold_far_below_an_outlier(limits):
+    y = np.array([0, 1e-20, 10e-20, 13e-20, 1e150])
+    assert_all_identical(Case(np.arange(5.0)[:, None], y, limits=limits))

@@ -50,6 +50,7 @@ MILLION = (1_000_000, 20)
 FIT_FULL = Workload("fit", (100_000, 20), None)
 FIT_1M = Workload("fit", MILLION, 10)
 FIT_10M = Workload("fit", (10_000_000, 20), 10)
+PREDICT_ROW = Workload("predict one row", (PREDICT_TRAINING_ROWS, 20), 10)
 
 CASES = {
     "small": Case(Workload("fit", (1000, 10), None), "best", FULL_EXACT, 5),
@@ -64,7 +65,7 @@ CASES = {
     "more-6": Case(Workload("one more tree", MILLION, 6), "hist", BOOSTERS, 2.5),
     "more-10": Case(Workload("one more tree", MILLION, 10), "hist", BOOSTERS, 2.5),
     "predict": Case(Workload("predict", MILLION, 10), "best", ("scikit-learn", "xgboost-hist"), 3),
-    "predict-row": Case(Workload("predict one row", MILLION, 10), "best", ("scikit-learn",), 8),
+    "predict-row": Case(PREDICT_ROW, "best", ("scikit-learn",), 8),
     "hist-full-100k": Case(FIT_FULL, "hist", APPROXIMATE, 2),
     "sorted-10m": Case(FIT_10M, "sorted", THREADED_EXACT, 2),
     "best-10m": Case(FIT_10M, "best", THREADED_EXACT, 25),

@@ -21,7 +21,7 @@ from cartjit.data.cells import (
 )
 
 # Up to this many rows, the fixed cost of a library's bulk operations outweighs their speed.
-_FEW_ROWS = 64
+FEW_ROWS = 64
 
 
 def read_pandas(series: Any) -> Cells:
@@ -64,7 +64,7 @@ def read_polars(series: Any) -> Cells:
     if dtype.is_temporal():
         return read_array(series.to_numpy())
     if dtype.is_float():
-        if len(series) > _FEW_ROWS and series.has_nulls():
+        if len(series) > FEW_ROWS and series.has_nulls():
             series = series.fill_null(np.nan)  # as to_numpy would, but several times sooner
         return Values("number", series.to_numpy())
     if base is pl.Boolean or (dtype.is_integer() and "128" not in base.__name__):
@@ -79,7 +79,7 @@ def read_polars(series: Any) -> Cells:
 def _read_polars_labels(series: Any, declared: bool) -> Labels:
     import polars as pl
 
-    if len(series) <= _FEW_ROWS:
+    if len(series) <= FEW_ROWS:
         return number_objects(series.to_list(), declared)
     if not declared:  # a dictionary of its own leaves the process-wide one as it was
         series = series.cast(pl.Categorical(pl.Categories.random()))
@@ -111,7 +111,7 @@ def read_arrow(array: Any) -> Cells:
         return read_arrow(ticks.cast(pa.duration("ns")))
     if types.is_dictionary(dtype):
         return _read_arrow_dictionary(array, declared=True)
-    if len(array) > _FEW_ROWS and dtype in (pa.string(), pa.large_string(), pa.string_view()):
+    if len(array) > FEW_ROWS and dtype in (pa.string(), pa.large_string(), pa.string_view()):
         return _read_arrow_dictionary(array.dictionary_encode(), declared=False)
     return read_objects(array.to_pylist())
 
@@ -119,7 +119,7 @@ def read_arrow(array: Any) -> Cells:
 def _read_arrow_dictionary(array: Any, declared: bool) -> Labels:
     import pyarrow as pa
 
-    if len(array) <= _FEW_ROWS:
+    if len(array) <= FEW_ROWS:
         return number_objects(array.to_pylist(), declared)
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()  # each chunk may have its own dictionary

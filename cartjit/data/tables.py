@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cartjit.data.cells import EXACT_INTEGERS, Cells, read_array
-from cartjit.data.frames import read_arrow, read_pandas, read_polars
+from cartjit.data.frames import FEW_ROWS, read_arrow, read_pandas, read_polars
 from cartjit.data.ordered import float_type, may_round
 from cartjit.data.schema import MAX_FEATURES, MAX_ROWS
 
@@ -20,7 +20,7 @@ class Block(NamedTuple):
 
     numbers: np.ndarray
     booleans: Sequence[int]  # the columns that were boolean
-    is_wide: bool  # whether it had 64-bit integers; float `numbers` are then ours to overwrite
+    is_wide: bool  # whether it may have had 64-bit integers; floats are then ours to overwrite
 
 
 class Table(NamedTuple):
@@ -131,9 +131,15 @@ def _open_polars(frame: Any, argument: str) -> Table:
 
 
 def _open_arrow(table: Any, argument: str) -> Table:
+    from pyarrow.types import is_floating, is_integer
+
     n_rows, n_features = _checked_shape(table.shape, argument)
+    block = None
+    if n_rows <= FEW_ROWS and all(is_floating(t) or is_integer(t) for t in table.schema.types):
+        numbers = np.array([column.to_numpy(zero_copy_only=False) for column in table.columns])
+        block = Block(numbers.T, (), is_wide=True)
     names = _names(table.schema.names)
-    return Table(n_rows, n_features, names, lambda i: read_arrow(table.column(i)))
+    return Table(n_rows, n_features, names, lambda i: read_arrow(table.column(i)), block)
 
 
 def _open_other(X: Any, argument: str) -> Table:

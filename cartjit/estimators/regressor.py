@@ -150,7 +150,7 @@ class CARTRegressor(RegressorMixin, BaseEstimator):
             verbose=self.verbose,
         )
         # One step, which Ctrl-C cannot split. All other fitted attributes derive from the tree.
-        vars(self).update(tree_=growth.tree, max_features_=growth.max_features)
+        self.__dict__.update(tree_=growth.tree, max_features_=growth.max_features)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -67,6 +67,7 @@ def _number_nodes(
         if node == level_end:
             depth, level_end = depth + 1, 2 * taken + 1
         nodes.level_starts[node + 1] = nodes.level_starts[node]
+        nodes.threshold_gap[node, 0] = nodes.threshold_gap[node, 1] = np.nan
         if taken == len(order) or branches[order[taken]].place != depth << 32 | starts[node]:
             nodes.children_left[node], nodes.feature[node] = NO_CHILD, UNDEFINED
             nodes.threshold[node], nodes.missing_go_to_left[node] = UNDEFINED, False
@@ -76,6 +77,9 @@ def _number_nodes(
         nodes.children_left[node], nodes.feature[node] = left, branch.feature
         threshold = threshold_between(branch.lower, branch.upper)
         nodes.threshold[node] = np.nan if branch.level_count else threshold
+        if not (branch.level_count or np.isnan(branch.upper)):
+            gap = nodes.threshold_gap[node]
+            gap[0], gap[1] = branch.lower + 0.0, branch.upper + 0.0
         nodes.missing_go_to_left[node] = branch.missing_left
         nodes.level_starts[node + 1] += branch.level_count
         starts[left], starts[left + 1] = starts[node], starts[node] + branch.left_count

@@ -28,11 +28,12 @@ class Nodes(NamedTuple):
     weighted_n_node_samples: np.ndarray
     level_starts: np.ndarray
     levels: np.ndarray
+    threshold_gap: np.ndarray
 
     @classmethod
     def empty(cls, node_count: int, level_count: int = 0) -> Nodes:
-        sizes = (node_count,) * 8 + (node_count + 1, level_count)
+        sizes = (node_count,) * 8 + (node_count + 1, level_count, (node_count, 2))
         return cls(*map(np.empty, sizes, DTYPES))
 
 
-DTYPES = tuple(map(np.dtype, ("i8", "i8", "f8", "u1", "f8", "f8", "i8", "f8", "i8", "u4")))
+DTYPES = tuple(map(np.dtype, ("i8", "i8", "f8", "u1", "f8", "f8", "i8", "f8", "i8", "u4", "f8")))

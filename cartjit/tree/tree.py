@@ -48,6 +48,10 @@ class Tree:
         "threshold",
         "``x <= threshold`` goes left. NaN for a categorical split, and -2 at a leaf.",
     )
+    threshold_gap = _node_array(
+        "threshold_gap",
+        "The training values on either side of each threshold, or NaN where there are not two.",
+    )
     missing_go_to_left = _node_array("missing_go_to_left", "1 where missing values go left.")
     impurity = _node_array("impurity", "The weighted variance of y in each node.")
     n_node_samples = _node_array("n_node_samples", "The training rows in each node.")

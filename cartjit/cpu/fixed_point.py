@@ -97,7 +97,7 @@ def refresh_frame(target: Target, rows: np.ndarray, node: Record) -> bool:
     y_unit, weight_unit = node.y_unit, node.weight_unit
     set_frame(low, high, heaviest, node)
     y_ratio, weight_ratio = node.y_unit / y_unit, node.weight_unit / weight_unit
-    node.gain_scale *= y_ratio * y_ratio * weight_ratio
+    node.gain_scale = node.gain_scale * y_ratio * y_ratio * weight_ratio
     if node.min_leaf_weight > 0:
         node.min_leaf_weight /= weight_ratio
     return True

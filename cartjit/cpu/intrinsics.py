@@ -15,10 +15,10 @@ from numba.extending import intrinsic
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, at: int, width: int) -> Any:
-    """Return the address of ``args[at][args[at + 1]]``, where `width` items will be used."""
-    array = context.make_array(signature.args[at])(context, builder, args[at])
-    index = context.cast(builder, args[at + 1], signature.args[at + 1], types.intp)
+def _address(context: Any, builder: Any, signature: Any, args: Any, width: int) -> Any:
+    """Return the address of ``args[0][args[1]]``, where `width` items will be used."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
     if width and context.enable_boundscheck:
         for end in (index, builder.add(index, index.type(width - 1))):
             cgutils.do_boundscheck(context, builder, end, array.nitems)
@@ -30,7 +30,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start loading ``array[index]``. An index out of bounds is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature, args, 0, width=0)
+        address = _address(context, builder, signature, args, width=0)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         read, keep, data = _INT32(0), _INT32(3), _INT32(1)
@@ -39,27 +39,46 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-def _lane_adder(lanes: int) -> Any:
-    vector = ir.VectorType(_INT64, lanes).as_pointer()
+def _vector_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Point at as many items of ``args[0]``, from ``args[1]`` on, as the tuple ``args[2]`` has."""
+    lanes = len(signature.args[2])
+    address = _address(context, builder, signature, args, lanes)
+    return builder.bitcast(address, ir.VectorType(address.type.pointee, lanes).as_pointer())
 
+
+@intrinsic
+def load_lanes(typing: Any, array: Any, index: Any, like: Any) -> Any:
+    """Read a tuple as long as `like`, in one vector operation."""
+    kind = types.UniTuple(array.dtype, len(like))
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = builder.load(_vector_at(context, builder, signature, args), align=1)
+        lanes = [builder.extract_element(vector, _INT32(i)) for i in range(len(like))]
+        return context.make_tuple(builder, kind, lanes)
+
+    return kind(array, index, like), generate
+
+
+def _lane_writer(adds: bool) -> Any:
     @intrinsic
-    def add(typing: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
+    def write(typing: Any, array: Any, index: Any, values: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            to, start = (
-                builder.bitcast(_address(context, builder, signature, args, at, lanes), vector)
-                for at in (0, 2)
-            )
-            total = builder.add(builder.load(to, align=8), builder.load(start, align=8))
-            builder.store(total, to, align=8)
+            address = _vector_at(context, builder, signature, args)
+            vector = address.type.pointee(None)
+            for i, lane in enumerate(cgutils.unpack_tuple(builder, args[2])):
+                vector = builder.insert_element(vector, lane, _INT32(i))
+            if adds:
+                vector = builder.add(vector, builder.load(address, align=1))
+            builder.store(vector, address, align=1)
 
-        return types.void(target, target_index, source, source_index), generate
+        return types.void(array, index, types.UniTuple(array.dtype, len(values))), generate
 
-    return add
+    return write
 
 
-# ``target[i : i + n] += source[j : j + n]`` on int64, as one vector operation.
-add_two = _lane_adder(2)
-add_four = _lane_adder(4)
+# Write a tuple of integers to adjacent items, or add it to them, in one vector operation.
+store_lanes = _lane_writer(adds=False)
+add_lanes = _lane_writer(adds=True)
 
 
 @intrinsic
@@ -67,7 +86,7 @@ def fetch_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
     """Add to an int64 that other threads may be adding to, and return what it was."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, 0, width=1)
+        address = _address(context, builder, signature, args, width=1)
         return builder.atomic_rmw("add", address, args[2], "monotonic")
 
     return types.int64(array, index, types.int64), generate

@@ -15,8 +15,8 @@ from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Compiled code may call into its own file, which Numba watches, and into these folders.
-_SHARED_FOLDERS = ("cpu", "growth")
+# Compiled code may use its own file, which Numba watches, and these.
+_SHARED_SOURCES = ("cpu/*.py", "growth/*.py", "tree/nodes.py")
 
 _OPTIONS = {
     "nopython": True,
@@ -56,7 +56,7 @@ class _Helper(CPUDispatcher):
 @cache
 def _source_digest() -> str:
     package = Path(__file__).parent.parent
-    files = sorted(file for folder in _SHARED_FOLDERS for file in (package / folder).glob("*.py"))
+    files = sorted(file for pattern in _SHARED_SOURCES for file in package.glob(pattern))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

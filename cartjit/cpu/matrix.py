@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -59,14 +59,32 @@ def cell(matrix: Matrix, row: int, feature: int) -> float:
     return np.float64(matrix.singles[index])
 
 
+def _bits_to_key(bits: Any) -> Any:
+    return bits ^ ((bits >> 63) | _SIGN)
+
+
+def _key_to_bits(key: Any) -> Any:
+    return key ^ ((~key >> 63) | _SIGN)
+
+
+_one_bits_to_key, _one_key_to_bits = inline(_bits_to_key), inline(_key_to_bits)
+
+
 @inline
 def key_of(value: float) -> np.uint64:
     """Return an integer that sorts as the value does, with one key for ±0 and one for NaN."""
-    bits = bits_of(value + 0.0)
-    return np.uint64(bits ^ ((bits >> 63) | _SIGN)) if value == value else MISSING_KEY
+    return np.uint64(_one_bits_to_key(bits_of(value + 0.0))) if value == value else MISSING_KEY
 
 
 @inline
 def value_of(key: np.uint64) -> float:
-    bits = np.int64(key)
-    return float_of(bits ^ ((~bits >> 63) | _SIGN))
+    return float_of(_one_key_to_bits(np.int64(key)))
+
+
+def keys_of(values: np.ndarray) -> np.ndarray:
+    """Return the keys of float64 values that are not missing."""
+    return _bits_to_key((values + 0.0).view(np.int64)).view(np.uint64)
+
+
+def values_of(keys: np.ndarray) -> np.ndarray:
+    return _key_to_bits(keys.view(np.int64)).view(np.float64)

@@ -57,14 +57,16 @@ def part_of(node: Record, array: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def gather_keys(matrix: Matrix, rows: np.ndarray, first: int, entries: np.ndarray) -> None:
+def gather_keys(
+    matrix: Matrix, first_feature: int, rows: np.ndarray, first: int, entries: np.ndarray
+) -> None:
     """Write the keys of some rows to the columns of `entries` from `first` on."""
     for start in range(0, len(rows), _TILE):
         tile = rows[start : start + _TILE]
         for feature in range(len(entries)):
             keys = entries[feature][first + start :]
             for i in range(len(tile)):
-                keys[i] = key_of(cell(matrix, tile[i], feature))
+                keys[i] = key_of(cell(matrix, tile[i], first_feature + feature))
 
 
 @kernel

@@ -60,7 +60,7 @@ class SortedBackend:
         self._level_space = Scratch(lambda: level_space(min(largest, problem.level_counts.max())))
         self._is_divided = team.task_count(size * self._n_features * tuning.LEVEL_COST) > 1
         self._plan = _Plan(size, [slice(None)], [(slice(None), slice(None))])
-        self._sort(roots, write_keys or partial(presort.gather_keys, problem.matrix))
+        self._sort(roots, write_keys or partial(presort.gather_keys, problem.matrix, 0))
 
     def _features_in(self, features: slice) -> tuple[np.ndarray, np.ndarray]:
         """Return the ordered and the categorical features of a range."""

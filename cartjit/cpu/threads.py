@@ -65,12 +65,7 @@ class Team:
 
     def balanced_ranges(self, sizes: np.ndarray, nanoseconds: float) -> list[slice]:
         """Divide items of the given sizes into tasks of about equal size."""
-        tasks = self.task_count(nanoseconds)
-        if tasks == 1 or len(sizes) < 2:
-            return [slice(0, len(sizes))]
-        ends = sizes.cumsum()
-        cuts = (ends - sizes / 2).searchsorted(np.arange(1, tasks) * (ends[-1] / tasks))
-        return [slice(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), len(sizes)}))]
+        return weighted_ranges(sizes, self.task_count(nanoseconds))
 
     def each(
         self, function: Callable[[Item], Any], items: Sequence[Item], nanoseconds: float
@@ -114,6 +109,15 @@ class Scratch(Generic[Item]):
 
 def equal_ranges(count: int, parts: int) -> list[slice]:
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
+def weighted_ranges(sizes: np.ndarray, parts: int) -> list[slice]:
+    """Divide items into at most `parts` ranges, none empty, of about equal size."""
+    if parts == 1 or len(sizes) < 2:
+        return [slice(0, len(sizes))]
+    ends = sizes.cumsum()
+    cuts = (ends - sizes / 2).searchsorted(np.arange(1, parts) * (ends[-1] / parts))
+    return [slice(*pair) for pair in pairwise(sorted({0, *cuts.tolist(), len(sizes)}))]
 
 
 def _drain(function: Callable[[Item], Any], waiting: deque[Item]) -> None:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from typing import Any
 
 import numpy as np
 
+from cartjit.cpu.binning import Bins
 from cartjit.cpu.jit import kernel
 from cartjit.cpu.matrix import Matrix, read_only, view_matrix
 from cartjit.cpu.threads import Team
+from cartjit.data.bins import Binner
 from cartjit.data.features import read_features
 from cartjit.data.schema import Schema
 from cartjit.data.targets import read_weights
@@ -58,6 +62,12 @@ class Dataset:
         self._n_rows, self._matrix = len(cells), view_matrix(cells)
         weights = read_weights(sample_weight, self._n_rows)
         self._weights = None if weights is None else read_only(weights.copy())
+        self._bins: Bins | None = None
+        # One lock for each process, since a fork may copy a lock that another thread holds.
+        self._locks: dict[int, threading.Lock] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_bins": None, "_locks": {}}
 
     @property
     def n_rows(self) -> int:
@@ -83,6 +93,16 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<Dataset of {self.n_rows} rows and {self.n_features} features>"
+
+    def bins(self, team: Team) -> Bins:
+        """Return the bins and codes, which the first caller's team makes."""
+        with self._locks.setdefault(os.getpid(), threading.Lock()):
+            if self._bins is None:
+                rows = self.present_rows(None, self._weights, team)
+                levels = self._schema.level_counts
+                binner = Binner(self._matrix, self.n_rows, rows, levels, self._max_bins, team)
+                self._bins = Bins(*map(read_only, binner.make_bins(self._weights)))
+        return self._bins
 
     def resolve_weights(self, sample_weight: Any) -> np.ndarray | None:
         """Return the checked weights of a tree: those given, or else the dataset's own."""

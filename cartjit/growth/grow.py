@@ -20,7 +20,7 @@ from cartjit.growth.assembly import assemble
 from cartjit.growth.levels import grow_levels
 from cartjit.growth.progress import Progress
 from cartjit.growth.records import BRANCH, OPEN, Branches, Limits, join_branches
-from cartjit.growth.root import make_root, read_rows, weigh_root
+from cartjit.growth.root import make_root, read_rows, scale_gain, weigh_root
 from cartjit.tree.tree import Tree
 
 
@@ -148,9 +148,9 @@ def grow(
         target = make_target(y, weights, len(rows))
         root = make_root(target, rows, seed or 0, team)
         if leaf_share or decrease:
-            weight, unit = weigh_root(target, rows, root, team), float(root["y_unit"][0])
+            weight = weigh_root(target, rows, root, team)
             root["min_leaf_weight"] = leaf_share * weight
-            limits = limits._replace(min_gain=decrease / unit / unit * weight)
+            limits = limits._replace(min_gain=scale_gain(decrease, weight, root))
 
         problem = Problem(data.matrix, data.schema.level_counts, target, limits, rows)
         tree, starts = assemble(

@@ -14,6 +14,10 @@ from cartjit.cpu.threads import Team
 from cartjit.data.schema import MAX_ROWS
 from cartjit.growth.records import LAST_PRIORITY, LEAF, NODE, OPEN
 
+# Gains are compared across nodes as multiples of the root's unit. Starting near the top of
+# float64's range leaves room for the nodes that lie far below an outlier.
+GAIN_SCALE = 2.0**900
+
 
 def read_rows(rows: Any, n_rows: int) -> np.ndarray:
     """Return a checked copy of the row numbers that a caller lists or masks."""
@@ -40,6 +44,12 @@ def make_root(target: Target, rows: np.ndarray, seed: int, team: Team) -> np.nda
     return root
 
 
+def scale_gain(impurity: float, weight: float, root: np.ndarray) -> float:
+    """Express a fall in the whole tree's impurity as gains are compared."""
+    factor = math.sqrt(GAIN_SCALE) / float(root["y_unit"][0])
+    return impurity * factor * factor * weight if impurity else 0.0
+
+
 def weigh_root(target: Target, rows: np.ndarray, root: np.ndarray, team: Team) -> float:
     """Return the weight of all rows, in the root's frame."""
     if len(target.weights) == 0:
@@ -57,7 +67,7 @@ def weigh_root(target: Target, rows: np.ndarray, root: np.ndarray, team: Team) -
 @kernel
 def _start_root(extent: np.ndarray, count: int, seed: np.uint64, root: np.ndarray) -> None:
     node = root[0]
-    node.count, node.seed, node.cutoff, node.gain_scale = count, seed, LAST_PRIORITY, 1.0
+    node.count, node.seed, node.cutoff, node.gain_scale = count, seed, LAST_PRIORITY, GAIN_SCALE
     node.status = OPEN if -extent[0] < extent[1] else LEAF
     set_frame(-extent[0], extent[1], extent[2], node)
 

@@ -1,0 +1,206 @@
+"""The back ends that search histograms: between bins only, or exactly by screening."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from cartjit.cpu import binning, histogram_scan, partition, screening, tuning
+from cartjit.cpu.binning import Bins
+from cartjit.cpu.candidates import keep_better
+from cartjit.cpu.categories import level_space
+from cartjit.cpu.pieces import Pieces
+from cartjit.cpu.problem import Problem
+from cartjit.cpu.slots import HistogramStore
+from cartjit.cpu.sorting import sort_space
+from cartjit.cpu.subtrees import grow_subtrees
+from cartjit.cpu.threads import Scratch, Team, equal_ranges
+from cartjit.growth.levels import Grower
+from cartjit.growth.records import HANDED_OVER, OPEN, SPLIT, Branches, join_records
+
+_BIN_COST = 3.0  # nanoseconds to subtract and scan one
+_DIVIDE_COST = 1.2  # nanoseconds a row, to partition or to sift it
+_PIECE_COST = 200.0
+
+
+class HistogramBackend:
+    """Cuts between bins. Small nodes go to the sorted scan, which then sorts their codes."""
+
+    is_exact = False
+
+    def __init__(self, problem: Problem, bins: Bins, team: Team) -> None:
+        self._problem, self._bins, self._team = problem, bins, team
+        level_counts = problem.level_counts
+        is_wide = self.is_exact or len(problem.target.weights) > 0
+        self._store = HistogramStore(problem, bins, is_wide, team)
+        self._ordered = np.flatnonzero(level_counts < 0)
+        self._categorical = np.flatnonzero(level_counts >= 0)
+        self._fewest_rows = tuning.CELLS_PER_BIN * len(bins.low) / len(level_counts)
+        self._handed_over: list[np.ndarray] = []
+        self._spare_rows = np.empty_like(problem.rows)
+        self._sides = Scratch(lambda: np.empty(len(bins.low), np.uint8))
+        self._priorities = Scratch(lambda: np.empty(len(level_counts), np.int64))
+        self._level_space = Scratch(lambda: level_space(level_counts.max()))
+
+    def search(self, frontier: np.ndarray) -> np.ndarray:
+        subtractions = self._store.build(frontier, self._fewest_rows)
+        splits = np.empty(len(frontier), SPLIT)
+
+        def scan(pairs: slice) -> None:
+            self._store.subtract(subtractions[pairs])
+            self._scan(frontier, splits, slice(2 * pairs.start, 2 * pairs.stop))
+
+        cost = np.count_nonzero(frontier["status"] == OPEN) * len(self._bins.low) * _BIN_COST
+        self._team.each(scan, self._team.ranges(len(subtractions), cost), cost)
+        return splits
+
+    def _scan(self, frontier: np.ndarray, all_splits: np.ndarray, part: slice) -> None:
+        matrix, level_counts, _, limits, rows = self._problem
+        nodes, splits = frontier[part], all_splits[part]
+        tables = self._store.histograms, self._bins
+        if limits.max_features < len(level_counts):
+            histogram_scan.draw_features(
+                nodes, *tables, self.is_exact, matrix, rows, limits, self._priorities.mine
+            )
+        histogram_scan.scan_edges(nodes, self._ordered, *tables, limits, splits)
+        if len(self._categorical):
+            histogram_scan.scan_binned_levels(
+                nodes, self._categorical, *tables, limits, self._level_space.mine, splits
+            )
+
+    def partition(self, frontier: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> None:
+        self._handed_over.append(frontier.compress(frontier["status"] == HANDED_OVER))
+        if len(levels):
+            groups = self._level_space.mine.groups
+            tables = self._store.histograms, self._bins
+            histogram_scan.list_binned_levels(frontier, splits, *tables, groups, levels)
+        is_split = frontier["status"] == OPEN
+        if is_split.any():
+            self._move_rows(frontier.compress(is_split), splits.compress(is_split), levels)
+
+    def _move_rows(self, nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> None:
+        matrix, _, _, _, rows = self._problem
+        pieces = Pieces(nodes["start"], nodes["count"], _DIVIDE_COST, self._team, _PIECE_COST)
+        table, spare = pieces.table, self._spare_rows
+        lefts = np.empty(len(pieces), np.int64)
+        shared = splits, levels, matrix, self._bins, rows
+        pieces.each(
+            lambda part: partition.divide_pieces(
+                table[part], *shared, self._sides.mine, spare, lefts[part]
+            )
+        )
+        if (pieces.reduce(np.add, lefts) != splits["left_count"]).any():
+            raise RuntimeError("X has changed since the Dataset was made with copy=False.")
+        owners = table[:, 0]
+        before = lefts.cumsum() - lefts
+        before -= before[pieces.firsts][owners]
+        left_starts = nodes["start"][owners] + before
+        right_starts = table[:, 1] - before + splits["left_count"][owners]
+        pieces.each(
+            lambda part: partition.return_pieces(
+                table[part], lefts[part], left_starts[part], right_starts[part], spare, rows
+            )
+        )
+
+    def batches(self, children: np.ndarray) -> list[np.ndarray]:
+        self._store.keep(children)
+        if len(children) <= self._store.batch_size:
+            return [children]
+        parts = equal_ranges(len(children) // 2, -(-len(children) // self._store.batch_size))
+        batches = [children[2 * part.start : 2 * part.stop] for part in parts]
+        # The last is grown first. If that is the smallest, few batches ever wait at once.
+        return sorted(batches, key=lambda batch: -batch["count"].sum())
+
+    def finish(self, grow: Grower) -> list[Branches]:
+        del self._store, self._spare_rows
+        nodes = join_records(self._handed_over)
+        keys = None if self.is_exact else partial(binning.gather_codes, self._bins)
+        grown = grow_subtrees(self._problem, nodes, keys, grow, self._team)
+        if grown and not self.is_exact:
+            cost = sum(len(branches.records) for branches in grown) * 30.0
+            self._team.each(
+                lambda part: binning.widen_to_bins(self._bins, part.records), grown, cost
+            )
+        return grown
+
+
+class ScreeningBackend(HistogramBackend):
+    """Finds the exact split, by also sorting the bins in which a better cut could lie.
+
+    If it `may_give_up`, a node in which too much survives goes to the sorted scan.
+    """
+
+    is_exact = True
+
+    def __init__(self, problem: Problem, bins: Bins, team: Team, may_give_up: bool) -> None:
+        super().__init__(problem, bins, team)
+        self._may_give_up = may_give_up
+        # A feature with a bin for each value needs nothing more than its histogram.
+        n_features = len(problem.level_counts)
+        self._screened = np.logical_or.reduceat(bins.low < bins.high, bins.starts[:n_features])
+        self._screened = self._screened.nonzero()[0]
+
+    def search(self, frontier: np.ndarray) -> np.ndarray:
+        self._survives = np.zeros((len(frontier), len(self._bins.low)), np.uint8)
+        self._counts = np.zeros((len(frontier), len(self._problem.level_counts)), np.int64)
+        splits = super().search(frontier)
+        if self._may_give_up:
+            self._give_up(frontier)
+        if self._counts.any():
+            self._refine(frontier, splits)
+        return splits
+
+    def _scan(self, frontier: np.ndarray, all_splits: np.ndarray, part: slice) -> None:
+        super()._scan(frontier, all_splits, part)
+        _, _, target, limits, _ = self._problem
+        lightest = 1 if len(target.weights) else 1 << target.bits
+        screening.screen_bins(
+            *(frontier[part], all_splits[part], self._screened, self._store.histograms),
+            *(self._bins, limits, lightest, self._survives[part], self._counts[part]),
+        )
+
+    def _give_up(self, frontier: np.ndarray) -> None:
+        """Hand over the nodes whose survivors cost more a level than sorting all would."""
+        rows = frontier["count"]
+        levels = np.minimum(self._problem.limits.max_depth - frontier["depth"], np.log2(rows))
+        cell_cost = tuning.SORT_COST / np.maximum(levels, 1) + tuning.LEVEL_COST
+        sorted_cost = rows * self._counts.shape[1] * cell_cost
+        is_hopeless = self._counts.sum(axis=1) * tuning.SURVIVOR_COST > sorted_cost
+        frontier["status"][is_hopeless] = HANDED_OVER
+        self._counts[is_hopeless] = 0
+
+    def _refine(self, frontier: np.ndarray, splits: np.ndarray) -> None:
+        matrix, _, target, limits, rows = self._problem
+        counts, survives, team = self._counts, self._survives, self._team
+        ends = counts.cumsum().reshape(counts.shape)
+        cursors = ends - counts
+        owners, features = counts.nonzero()
+        sizes = counts[owners, features]
+        stretches = np.column_stack([owners, features, cursors[owners, features], sizes])
+        size = int(ends[-1, -1])
+        survivors = screening.Survivors(*(np.empty(size, kind) for kind in ("u8", "i8", "i8")))
+
+        sifted = counts.any(axis=1).nonzero()[0]
+        row_cost = _DIVIDE_COST * len(owners) / len(sifted)
+        row_cost += size * tuning.SURVIVOR_COST / 2 / frontier["count"][sifted].sum()
+        pieces = Pieces(frontier["start"][sifted], frontier["count"][sifted], row_cost, team)
+        shared = sifted, frontier, survives, counts, matrix, target, rows, self._bins
+        pieces.each(
+            lambda part: screening.collect_survivors(
+                pieces.table[part], *shared, cursors, survivors
+            )
+        )
+
+        found = np.empty(len(stretches), SPLIT)
+        space = Scratch(partial(sort_space, sizes.max()))
+        tables = frontier, splits, survives, survivors, self._store.histograms, self._bins, limits
+        costs = sizes * tuning.SORT_COST + 1000
+        team.each(
+            lambda part: screening.scan_survivors(
+                stretches[part], *tables, space.mine, found[part]
+            ),
+            team.balanced_ranges(costs, costs.sum()),
+            costs.sum(),
+        )
+        keep_better(np.ascontiguousarray(owners), found, splits)

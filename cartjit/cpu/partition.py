@@ -1,0 +1,85 @@
+"""The stable partition of binned nodes, in pieces.
+
+Each piece is first divided in a spare array: its left rows from the front, and its right rows
+from the back. Once the pieces' counts are known, their rows return to their places.
+
+    rows    a B c D | E f g H      capitals go right
+    spare   a c D B | f g H E
+    rows    a c f g   B D E H
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cartjit.cpu.binning import Bins
+from cartjit.cpu.intrinsics import window
+from cartjit.cpu.jit import inline, kernel
+from cartjit.cpu.matrix import Matrix, cell
+from cartjit.growth.records import Record
+
+_RIGHT, _LEFT, _DEPENDS = 0, 1, 2
+
+
+@inline
+def _mark_sides(split: Record, levels: np.ndarray, bins: Bins, sides: np.ndarray) -> None:
+    """Write which way the rows of each code go, for the codes that the node holds."""
+    first, missing = bins.starts[split.feature], bins.starts[split.feature + 1] - 1
+    sides[missing - first] = split.missing_left
+    if split.level_count:
+        for at in range(split.level_start, split.level_start + split.level_count):
+            sides[levels[at] >> 1] = levels[at] & 1
+        return
+    low, high = window(bins.low, first, missing - first), window(bins.high, first, missing - first)
+    lower = split.lower
+    for code in range(len(low)):
+        sides[code] = _LEFT if high[code] <= lower else _RIGHT if low[code] > lower else _DEPENDS
+
+
+@kernel
+def divide_pieces(
+    pieces: np.ndarray,
+    splits: np.ndarray,
+    levels: np.ndarray,
+    matrix: Matrix,
+    bins: Bins,
+    all_rows: np.ndarray,
+    sides: np.ndarray,
+    all_spare: np.ndarray,
+    left_counts: np.ndarray,
+) -> None:
+    one = np.uint64(1)
+    for i in range(len(pieces)):
+        split, start, count = splits[pieces[i, 0]], pieces[i, 1], pieces[i, 2] - pieces[i, 1]
+        _mark_sides(split, levels, bins, sides)
+        rows, spare = window(all_rows, start, count), window(all_spare, start, count)
+        codes = bins.by_feature[split.feature]
+        left, right = np.uint64(0), np.uint64(count - 1)
+        for j in range(count):
+            row = rows[j]
+            side = np.uint64(sides[codes[row]])
+            if side == np.uint64(_DEPENDS):
+                side = np.uint64(cell(matrix, row, split.feature) <= split.lower)
+            spare[left] = spare[right] = row  # the wrong one is overwritten later
+            left += side
+            right += side - one
+        left_counts[i] = left
+
+
+@kernel
+def return_pieces(
+    pieces: np.ndarray,
+    left_counts: np.ndarray,
+    left_starts: np.ndarray,
+    right_starts: np.ndarray,
+    all_spare: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    for i in range(len(pieces)):
+        spare = window(all_spare, pieces[i, 1], pieces[i, 2] - pieces[i, 1])
+        left = window(rows, left_starts[i], left_counts[i])
+        right = window(rows, right_starts[i], len(spare) - len(left))
+        for j in range(len(left)):
+            left[j] = spare[j]
+        for j in range(len(right)):
+            right[j] = spare[np.uint64(len(spare) - 1 - j)]

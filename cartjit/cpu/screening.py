@@ -1,0 +1,223 @@
+"""The exact search by screening: only the bins in which a cut could win are sorted.
+
+The best cut between bins gives a gain that can be reached. A bin *survives* if a bound on the
+cuts inside it reaches that gain, or if it borders that cut, whose threshold needs its values.
+docs/screening.md derives the bounds and their margins.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cartjit.cpu.binning import Bins
+from cartjit.cpu.candidates import Sums, clear, offer_cut, plus
+from cartjit.cpu.fixed_point import Target, quantise
+from cartjit.cpu.histogram import bin_squares
+from cartjit.cpu.histogram_scan import Histograms, sums_of
+from cartjit.cpu.intrinsics import fetch_add, greater, lesser, stack_array, window
+from cartjit.cpu.jit import helper, inline, kernel
+from cartjit.cpu.matrix import Matrix, cell, key_of, value_of
+from cartjit.cpu.sorting import SortSpace, sort_keys
+from cartjit.growth.randomness import is_drawn
+from cartjit.growth.records import OPEN, Limits, Record
+
+_MARGIN = 2.0**-46  # 128 roundings, where no formula here or in the gain makes more than 10
+_RUN = 16  # bins that are first bounded together, as if they were one
+_BLOCK = 2048  # rows sifted at a time, so that the loads of their survivors overlap
+
+
+class Survivors(NamedTuple):
+    """The rows of surviving bins, in one stretch for each node and feature."""
+
+    keys: np.ndarray
+    weights: np.ndarray
+    totals: np.ndarray
+
+
+@helper
+def could_hold_winner(
+    node: Record, min_leaf: int, lightest: int, before: Sums, own: Sums, squares: int, gain: float
+) -> bool:
+    """Return whether a cut among the `own` rows, after all those `before`, could reach `gain`."""
+    if lesser(before.rows + own.rows, node.count - before.rows) <= min_leaf:
+        return False
+    weight, mean, slack = float(node.weight), node.total / node.weight, node.weight * _MARGIN
+    error = greater(squares * (1 + _MARGIN) - float(own.total) * own.total / own.weight, 0.0)
+    through = plus(before, own)
+    entering = abs(before.total - mean * before.weight) + slack
+    leaving = abs(through.total - mean * through.weight) + slack
+
+    peak = greater(entering, leaving) + math.sqrt(own.weight * error) / 2
+    nearest_end = lesser(before.weight, node.weight - through.weight) + lightest
+    if peak * peak * weight < gain * nearest_end * (node.weight - nearest_end):
+        return False
+
+    within = abs(own.total - mean * own.weight) + slack
+    three_way = within * within / own.weight
+    if before.rows:
+        three_way += entering * entering / before.weight
+    if through.rows < node.count:
+        three_way += leaving * leaving / (node.weight - through.weight)
+    return three_way + error >= gain
+
+
+@inline
+def _is_suspect(
+    node: Record,
+    min_leaf: int,
+    lightest: int,
+    before: Sums,
+    missing: Sums,
+    own: Sums,
+    squares: int,
+    gain: float,
+) -> bool:
+    """Bound the cuts among some rows, with missing values after them and before."""
+    for missing_left in range(1 + (missing.rows > 0) if own.rows > 1 else 0):
+        left = plus(before, missing) if missing_left else before
+        if could_hold_winner(node, min_leaf, lightest, left, own, squares, gain):
+            return True
+    return False
+
+
+@kernel
+def screen_bins(
+    nodes: np.ndarray,
+    splits: np.ndarray,
+    features: np.ndarray,
+    histograms: Histograms,
+    bins: Bins,
+    limits: Limits,
+    lightest: int,
+    survives: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Mark each node's surviving bins, and count their rows by feature. Both start as zeros."""
+    for i in range(len(nodes)):
+        node, best = nodes[i], splits[i]
+        if node.status != OPEN:
+            continue
+        histogram, min_leaf = histograms.slots[node.home], limits.min_leaf
+        root = greater(math.sqrt(greater(best.gain, 0.0)) - _MARGIN * math.sqrt(node.weight), 0.0)
+        gain = root * root
+        for k in range(len(features)):
+            feature = features[k]
+            if not is_drawn(node, limits, feature):
+                continue
+            last = bins.starts[feature + 1] - 1
+            missing, before = sums_of(histograms, node, last), Sums(0, 0, 0)
+            is_leader = feature == best.feature and not np.isnan(best.upper)
+            for first in range(bins.starts[feature], last, _RUN):
+                stop, run, squares = lesser(first + _RUN, last), Sums(0, 0, 0), 0
+                for index in range(first, stop):
+                    run = plus(run, sums_of(histograms, node, index))
+                    squares += bin_squares(histogram, index)
+                if not (
+                    (
+                        is_leader
+                        and bins.low[first] <= best.upper
+                        and best.lower <= bins.high[stop - 1]
+                    )
+                    or _is_suspect(node, min_leaf, lightest, before, missing, run, squares, gain)
+                ):
+                    before = plus(before, run)
+                    continue
+                for index in range(first, stop):
+                    own, squares = sums_of(histograms, node, index), bin_squares(histogram, index)
+                    low, high = bins.low[index], bins.high[index]
+                    if low < high and (
+                        (is_leader and (high == best.lower or low == best.upper))
+                        or _is_suspect(
+                            node, min_leaf, lightest, before, missing, own, squares, gain
+                        )
+                    ):
+                        survives[i, index] = 1
+                        counts[i, feature] += own.rows
+                    before = plus(before, own)
+
+
+@kernel
+def collect_survivors(
+    pieces: np.ndarray,
+    owners: np.ndarray,
+    nodes: np.ndarray,
+    survives: np.ndarray,
+    counts: np.ndarray,
+    matrix: Matrix,
+    target: Target,
+    all_rows: np.ndarray,
+    bins: Bins,
+    cursors: np.ndarray,
+    survivors: Survivors,
+) -> None:
+    """Append each piece's survivors at the cursor of their node and feature.
+
+    Threads append in any order, which the sums over sorted values do not show.
+    """
+    found = stack_array(_BLOCK)
+    for piece in range(len(pieces)):
+        i = owners[pieces[piece, 0]]
+        for feature in range(counts.shape[1]):
+            if counts[i, feature] == 0:
+                continue
+            codes, is_marked = bins.by_feature[feature], survives[i][bins.starts[feature] :]
+            for first in range(pieces[piece, 1], pieces[piece, 2], _BLOCK):
+                rows = window(all_rows, first, lesser(_BLOCK, pieces[piece, 2] - first))
+                count = 0
+                for j in range(len(rows)):
+                    found[np.uint64(count)] = rows[j]
+                    count += is_marked[codes[rows[j]]]
+                start = fetch_add(cursors[i], feature, count)
+                for j in range(count):
+                    at = np.uint64(start + j)
+                    survivors.keys[at] = key_of(cell(matrix, found[j], feature))
+                for j in range(count):
+                    at = np.uint64(start + j)
+                    survivors.weights[at], survivors.totals[at] = quantise(
+                        target, nodes[i], found[j]
+                    )
+
+
+@kernel
+def scan_survivors(
+    stretches: np.ndarray,
+    nodes: np.ndarray,
+    splits: np.ndarray,
+    survives: np.ndarray,
+    survivors: Survivors,
+    histograms: Histograms,
+    bins: Bins,
+    limits: Limits,
+    space: SortSpace,
+    found: np.ndarray,
+) -> None:
+    """Scan a feature again, with its surviving bins opened into their sorted rows.
+
+    Each row of `stretches` is (node, feature, start, count). Its split in `found` is the
+    feature's best if that matches or beats the node's.
+    """
+    for task in range(len(stretches)):
+        i, feature, start, count = stretches[task]
+        node, best = nodes[i], found[task]
+        clear(best)
+        best.bar = splits[i].bar
+        keys = window(survivors.keys, start, count)
+        sort_keys(keys, space)
+        last = bins.starts[feature + 1] - 1
+        missing, left, lower, at = sums_of(histograms, node, last), Sums(0, 0, 0), 0.0, 0
+        for index in range(bins.starts[feature], last):
+            sums, low, high = sums_of(histograms, node, index), bins.low[index], bins.high[index]
+            is_opened = survives[i, index]
+            for _ in range(sums.rows if is_opened else lesser(sums.rows, 1)):
+                if is_opened:
+                    source = start + space.tags[at]
+                    sums = Sums(1, survivors.weights[source], survivors.totals[source])
+                    low = high = value_of(keys[at])
+                    at += 1
+                is_cut = left.rows > 0 and lower < low
+                if is_cut and offer_cut(node, limits, feature, left, missing, best):
+                    best.lower, best.upper = lower, low
+                left, lower = plus(left, sums), high

@@ -1,0 +1,110 @@
+"""Keeping a histogram for each node being searched, at the cost of the smaller siblings."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cartjit.cpu import histogram, tuning
+from cartjit.cpu.binning import Bins
+from cartjit.cpu.histogram_scan import Histograms
+from cartjit.cpu.pieces import Pieces
+from cartjit.cpu.problem import Problem
+from cartjit.cpu.threads import Scratch, Team
+
+_UPDATE_COST = 0.5  # nanoseconds a cell
+_GATHER_COST = 3.0  # nanoseconds a row
+_LANE_COST = 0.3  # nanoseconds to clear one, or to add one to another
+_LINE = 8  # lanes in a cache line
+
+
+class HistogramStore:
+    """Builds the histograms of a frontier, in slots that it reuses.
+
+    Attributes
+    ----------
+    histograms : Histograms
+    batch_size : int
+        The most nodes that a frontier should have. It is even.
+    """
+
+    def __init__(self, problem: Problem, bins: Bins, is_wide: bool, team: Team) -> None:
+        self._problem, self._bins, self._team = problem, bins, team
+        empty = histogram.WIDE if is_wide else histogram.NARROW
+        self._width = -(-int(bins.starts[-1]) * len(empty) // _LINE) * _LINE
+        self.histograms = Histograms(
+            np.empty((0, self._width), np.int64), empty, problem.target.bits
+        )
+        self.batch_size = 2 * max(1, tuning.HISTOGRAM_BYTES // (16 * self._width))
+        self._is_kept = np.zeros(0, bool)
+        size = min(tuning.HISTOGRAM_BLOCK, len(problem.rows))
+        self._block = Scratch(lambda: histogram.make_block(size, bins))
+
+    def keep(self, nodes: np.ndarray) -> None:
+        """Reserve the slots that nodes have inherited, until they are built."""
+        self._is_kept[nodes["home"]] = True
+
+    def build(self, frontier: np.ndarray, fewest_rows: float) -> np.ndarray:
+        """Count the rows of those nodes that need it, and return what is left to `subtract`.
+
+        The histograms last until the next call, unless they are kept. Open nodes with fewer than
+        `fewest_rows` are handed over.
+        """
+        _, _, target, _, rows = self._problem
+        pairs = (len(frontier) + 1) // 2
+        free = self._free_slots(pairs)
+        is_built = np.ones(len(frontier), bool)
+        subtractions = np.full((pairs, 2), histogram.NO_SLOT)
+        histogram.plan_histograms(frontier, target, rows, fewest_rows, free, is_built, subtractions)
+        self.keep(frontier)
+        self._fill(frontier.take(is_built.nonzero()[0]))
+        self._is_kept[frontier["home"]] = False
+        return subtractions
+
+    def subtract(self, subtractions: np.ndarray) -> None:
+        histogram.combine_histograms(subtractions, -1, 0, self._width, self.histograms.slots)
+
+    def _free_slots(self, count: int) -> np.ndarray:
+        free = (~self._is_kept).nonzero()[0]
+        if len(free) < count:
+            old = self.histograms.slots
+            size = max(2 * len(old) + count, min(3 * self.batch_size, len(self._problem.rows)))
+            # Slots cost memory only once they are used. Each starts on a cache line.
+            lanes = np.empty(size * self._width + _LINE, np.int64)
+            lanes = lanes[-lanes.ctypes.data // 8 % _LINE :][: size * self._width]
+            slots = lanes.reshape(size, self._width)
+            slots[: len(old)] = old
+            self.histograms = self.histograms._replace(slots=slots)
+            self._is_kept = np.append(self._is_kept, np.zeros(size - len(old), bool))
+            free = (~self._is_kept).nonzero()[0]
+        return free[:count]
+
+    def _fill(self, nodes: np.ndarray) -> None:
+        """Count each node in its slot. Its further pieces go to spare slots, and are added."""
+        _, level_counts, target, _, rows = self._problem
+        row_cost = _GATHER_COST + len(level_counts) * _UPDATE_COST
+        slot_cost = self._width * _LANE_COST
+        pieces = Pieces(nodes["start"], nodes["count"], row_cost, self._team, slot_cost)
+        piece_slots = nodes["home"][pieces.table[:, 0]]
+        additions = None
+        if len(pieces) > len(nodes):
+            is_further = np.ones(len(pieces), bool)
+            is_further[pieces.firsts] = False
+            spare = self._free_slots(len(pieces) - len(nodes))
+            additions = np.column_stack([piece_slots[is_further], spare])
+            piece_slots[is_further] = spare
+        slots, empty, _ = self.histograms
+        shared = nodes, target, rows, self._bins, empty
+        pieces.each(
+            lambda part: histogram.fill_histograms(
+                pieces.table[part], piece_slots[part], *shared, self._block.mine, slots
+            )
+        )
+        if additions is not None:
+            cost = len(additions) * slot_cost
+            self._team.each(
+                lambda part: histogram.combine_histograms(
+                    additions, 1, part.start, part.stop, slots
+                ),
+                self._team.ranges(self._width, cost),
+                cost,
+            )

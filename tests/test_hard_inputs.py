@@ -212,3 +212,11 @@ def test_offsets_beyond_32_bits(fit, tmp_path):
     X = wide[:, -2:]
     X[:] = np.column_stack([np.zeros(40), np.arange(40)])
     assert predict(fit(X, np.arange(40)), X) == list(range(40))
+
+
+def test_predicting_more_than_2_to_the_31_cells(fit):
+    """Overlapping windows on one short array make a table that would otherwise take 8 GiB."""
+    X = np.lib.stride_tricks.sliding_window_view(np.arange(2**21 + 1100, dtype=np.float32), 1024)
+    assert X.size > 2**31
+    predictions = fit(X[-2:], [0, 1]).predict(X)
+    assert np.flatnonzero(predictions).tolist() == [len(X) - 1]

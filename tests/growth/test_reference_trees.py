@@ -157,3 +157,24 @@ def test_best_first_growth_follows_one_deep_branch():
 def test_limits_on_gain_still_hold_far_below_an_outlier(limits):
     y = np.array([0, 1e-20, 10e-20, 13e-20, 1e150])
     assert_all_identical(Case(np.arange(5.0)[:, None], y, limits=limits))
+
+
+@pytest.mark.parametrize("margin", [2.0**-34, -(2.0**-34)])
+@pytest.mark.parametrize("weight", [None, 0.3])
+def test_gains_that_differ_in_the_tenth_digit_are_told_apart(margin, weight):
+    y = np.array([0, 1, margin])
+    assert_all_identical(Case(np.arange(3.0)[:, None], y, weight and np.full(3, weight)))
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [{"min_weight_fraction_leaf": 3e-8}, {"min_impurity_decrease": 3e-8}, {"max_leaf_nodes": 15}],
+    ids=str,
+)
+def test_limits_keep_their_meaning_in_nodes_that_are_rounded_afresh(limits):
+    """Three blocks of rows: one is far heavier than the second, the third far more spread out."""
+    rng = np.random.default_rng(0)
+    x = np.arange(36.0)
+    y = rng.normal(size=36) * np.repeat([1e-3, 1, 1e6], 12) + np.repeat([0, 1e2, 1e7], 12)
+    weights = rng.uniform(1, 2, 36) * np.repeat([1e6, 0.1, 0.1], 12)
+    assert_all_identical(Case(x[:, None], y, weights, limits=limits))

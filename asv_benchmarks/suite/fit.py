@@ -51,7 +51,7 @@ class FullDepth(_TrackedFit):
         self.prepare(*generated(100_000), splitter=splitter)
 
 
-class MillionRows(_TrackedFit):
+class OneMillionRows(_TrackedFit):
     params = (SPLITTERS,)
     param_names = ("splitter",)
 
@@ -62,14 +62,14 @@ class MillionRows(_TrackedFit):
 class TenMillionRows(_Fit):
     params = (("best", "sorted", "hist"),)
     param_names = ("splitter",)
-    number, repeat, warmup_time = 1, 2, 0
+    number, repeat, warmup_time = 1, 3, 0
 
     def setup(self, splitter):
         self.prepare(*generated(10_000_000), splitter=splitter, max_depth=10)
 
 
 class OneThread(_Fit):
-    """Set beside MillionRows, this gives the gain from threads."""
+    """Set beside OneMillionRows, this gives the gain from threads."""
 
     params = (("best", "sorted", "hist"),)
     param_names = ("splitter",)

@@ -14,7 +14,7 @@ def timeraw_import():
 
 
 class ColdCache:
-    repeat, warmup_time = 1, 0
+    rounds, repeat, warmup_time = 1, 1, 0
 
     def timeraw_first_script(self):
         return CARTJIT_SCRIPT, EMPTY_CACHE

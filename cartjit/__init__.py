@@ -8,12 +8,13 @@ from cartjit.growth.grow import Growth, grow
 from cartjit.tree.tree import Tree
 
 if TYPE_CHECKING:
+    from cartjit.estimators.cross_validated import CARTRegressorCV
     from cartjit.estimators.regressor import CARTRegressor
 
-__all__ = ["CARTRegressor", "Dataset", "Growth", "Tree", "grow"]
+__all__ = ["CARTRegressor", "CARTRegressorCV", "Dataset", "Growth", "Tree", "grow"]
 
 # Importing scikit-learn takes longer than most fits, so its layer waits until it is asked for.
-_ESTIMATORS = {"CARTRegressor": "regressor"}
+_ESTIMATORS = {"CARTRegressor": "regressor", "CARTRegressorCV": "cross_validated"}
 
 
 def __getattr__(name: str) -> Any:

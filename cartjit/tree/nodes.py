@@ -37,3 +37,27 @@ class Nodes(NamedTuple):
 
 
 DTYPES = tuple(map(np.dtype, ("i8", "i8", "f8", "u1", "f8", "f8", "i8", "f8", "i8", "u4", "f8")))
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """Return a view that cannot be made writeable again."""
+    return np.asarray(array.data.toreadonly())
+
+
+def keep_splits(nodes: Nodes, stays: np.ndarray) -> Nodes:
+    """Return the subtree with the splits that a mask of nodes marks, and marks the parents of."""
+    kept = np.flatnonzero(np.append(True, stays[nodes.children_left != NO_CHILD].repeat(2)))
+    is_split, level_counts = stays[kept], np.diff(nodes.level_starts)
+    return Nodes(
+        children_left=np.where(is_split, 2 * is_split.cumsum() - 1, NO_CHILD),
+        feature=np.where(is_split, nodes.feature[kept], UNDEFINED),
+        threshold=np.where(is_split, nodes.threshold[kept], UNDEFINED),
+        missing_go_to_left=nodes.missing_go_to_left[kept] * is_split,
+        value=nodes.value[kept],
+        impurity=nodes.impurity[kept],
+        n_node_samples=nodes.n_node_samples[kept],
+        weighted_n_node_samples=nodes.weighted_n_node_samples[kept],
+        level_starts=np.append(0, (level_counts[kept] * is_split).cumsum()),
+        levels=nodes.levels[stays.repeat(level_counts)],
+        threshold_gap=np.where(is_split[:, None], nodes.threshold_gap[kept], np.nan),
+    )

@@ -8,20 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cartjit.data.schema import Label, Schema
-from cartjit.tree.nodes import NO_CHILD, Nodes
+from cartjit.tree import pruning
+from cartjit.tree.nodes import NO_CHILD, Nodes, frozen
 from cartjit.tree.routing import Routing
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 
-def _frozen(array: np.ndarray) -> np.ndarray:
-    """Return a view that cannot be made writeable again."""
-    return np.asarray(array.data.toreadonly())
-
-
 def _node_array(name: str, doc: str) -> Any:
-    return property(lambda tree: _frozen(getattr(tree._nodes, name)), doc=doc)
+    return property(lambda tree: frozen(getattr(tree._nodes, name)), doc=doc)
 
 
 class Tree:
@@ -60,12 +56,12 @@ class Tree:
     @property
     def value(self) -> np.ndarray:
         """The weighted mean of y in each node, in scikit-learn's shape (node_count, 1, 1)."""
-        return _frozen(self._nodes.value).reshape(-1, 1, 1)
+        return frozen(self._nodes.value).reshape(-1, 1, 1)
 
     @property
     def children_right(self) -> np.ndarray:
         """Each node's right child, or -1 at a leaf."""
-        return _frozen(self._children_right)
+        return frozen(self._children_right)
 
     @cached_property
     def _children_right(self) -> np.ndarray:
@@ -141,6 +137,66 @@ class Tree:
         gains = weights[1::2] / weights[splits] * weights[2::2] * gaps**2
         totals = np.bincount(nodes.feature[splits], gains, self.n_features)
         return totals / totals.sum()
+
+    def pruning_path(self) -> pruning.PruningPath:
+        """Return the alphas, sizes and errors of the subtrees that pruning can give.
+
+        Examples
+        --------
+        >>> import cartjit
+        >>> path = cartjit.grow(cartjit.Dataset([[1], [2], [3]]), [2, 3, 7]).tree.pruning_path()
+        >>> path.alphas.tolist(), path.n_leaves.tolist(), path.rss.tolist()
+        ([0.0, 0.5, 13.5], [3, 2, 1], [0.0, 0.5, 14.0])
+        """
+        return self._pruning_path
+
+    @cached_property
+    def _pruning_path(self) -> pruning.PruningPath:
+        return pruning.find_path(self._nodes)
+
+    def prune(
+        self,
+        alpha: float | None = None,
+        *,
+        ccp_alpha: float | None = None,
+        cp: float | None = None,
+        n_leaves: int | None = None,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+    ) -> Tree:
+        """Return one subtree of `pruning_path`, chosen in exactly one of five ways.
+
+        Parameters
+        ----------
+        alpha : float
+            The smallest subtree that minimises ``RSS + alpha * leaves``.
+        ccp_alpha : float
+            The same, with alpha over the total weight, as in scikit-learn.
+        cp : float
+            The same, with alpha over the root's RSS, as in rpart.
+        n_leaves : int
+            The largest subtree with at most so many leaves.
+        X, y, sample_weight : array-like
+            The subtree with the least squared error on these held-out rows, and the smallest of
+            any that tie. The weights are optional.
+
+        Examples
+        --------
+        >>> import cartjit
+        >>> tree = cartjit.grow(cartjit.Dataset([[1], [2], [3]]), [2, 3, 7]).tree
+        >>> tree.prune(alpha=13.4).n_leaves, tree.prune(alpha=13.5).n_leaves
+        (2, 1)
+        >>> tree.prune(X=[[1], [2], [3]], y=[3, 2, 7]).n_leaves
+        2
+        """
+        ways = {"alpha": alpha, "ccp_alpha": ccp_alpha, "cp": cp, "n_leaves": n_leaves, "X": X}
+        way, path = pruning.choose_way(ways, y, sample_weight), self._pruning_path
+        if way == "X":
+            step = pruning.best_step(path, self.apply(X), y, sample_weight)
+        else:
+            step = pruning.find_step(path, way, ways[way])
+        return Tree(pruning.subtree(path, step), self._schema)
 
     def explain(self, row: Any) -> Any:
         """Return the prediction for one row, and each condition on its path."""

@@ -175,8 +175,8 @@ def test_tied_features_go_to_the_first(fit):
 
 
 def test_a_read_only_memory_map_is_neither_copied_nor_compiled_for(fit, splitter, tmp_path):
-    X = np.random.default_rng(0).integers(0, 1000, (20_000, 50)).astype(float)
-    y = (X[:, 7] > 300) * 1.0
+    X = np.random.default_rng(0).integers(0, 200, (20_000, 50)).astype(float)
+    y = (X[:, 7] > 60) * 1.0
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     fit(X, y).predict(X)

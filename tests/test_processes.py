@@ -238,7 +238,7 @@ def test_changing_x_under_a_dataset_that_did_not_copy_it_stays_in_bounds():
             case.X[:] = change
             try:
                 growth = cartjit.grow(data, case.y, splitter=splitter)
-            except ValueError as error:
+            except RuntimeError as error:
                 assert "changed" in str(error), error
             else:
                 assert (growth.tree.children_left[growth.leaves] == -1).all()

@@ -42,6 +42,13 @@ def test_one_value_too_many_does_not_add_a_bin(max_bins):
     assert 2 <= bin_tree(np.arange(max_bins + 1.0), max_bins=max_bins).n_leaves <= max_bins
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_most_extreme_floats_are_binned_without_a_warning():
+    largest = np.finfo(float).max
+    x = np.repeat([-np.inf, -largest, 0, 1, 2, 3, largest, np.inf], [1, 20, 1, 1, 1, 1, 20, 1])
+    assert 2 <= bin_tree(x, max_bins=6).n_leaves <= 6
+
+
 @pytest.mark.parametrize("n_rows", [4000, 300_000])
 @pytest.mark.parametrize("order", ["shuffled", "sorted", "periodic"])
 @pytest.mark.parametrize("is_weighted", [False, True])

@@ -35,6 +35,16 @@ def test_small_tables_with_random_features(case, seed):
     assert_one_answer(case, max_features=0.5, random_state=seed)
 
 
+@pytest.mark.usefixtures("any_tuning")
+@pytest.mark.parametrize("max_leaf_nodes", [4, 8, 20])
+def test_best_first_growth_where_weak_splits_hide_strong_ones(max_leaf_nodes):
+    """In noise a node that is never reached often gains more than one that is."""
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        case = Case(rng.random((400, 2)), rng.normal(size=400), max_bins=32)
+        assert_one_answer(case, max_leaf_nodes=max_leaf_nodes)
+
+
 def pure_noise(rng, X):
     return Case(X, rng.normal(size=len(X)))
 

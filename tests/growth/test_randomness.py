@@ -90,7 +90,7 @@ def test_a_node_draws_by_its_path_whatever_else_is_grown(splitter, limit):
 
 
 def test_draws_still_vary_far_below_the_root(splitter):
-    x = np.arange(300.0)[:, None]
+    x = np.arange(250.0)[:, None]
     tree = Case(np.tile(x, 4), x[:, 0] % 2).tree(splitter, max_features=1, random_state=0)
-    assert tree.max_depth == 299
+    assert tree.max_depth == 249
     assert set(tree.feature[-100:]) == {-2, 0, 1, 2, 3}

@@ -1,28 +1,222 @@
-"""A tree in the user's own terms."""
+"""Why a row gets its prediction."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from cartjit.tree.nodes import NO_CHILD
+import numpy as np
+
+from cartjit.data.categories import to_labels
+from cartjit.data.cells import kind_of
+from cartjit.data.features import encode_features
+from cartjit.data.schema import Column, Label, Schema
+from cartjit.data.tables import listing, open_table
+from cartjit.tree.conditions import (
+    Interval,
+    LevelSet,
+    describe_levels,
+    seen_codes,
+    split_tests,
+    whole_column,
+)
+from cartjit.tree.frame import to_frame
+from cartjit.tree.regions import regions
+from cartjit.tree.text import DIGITS, ROOT, to_html, to_text
+from cartjit.tree.wording import (
+    MOST_LEVELS,
+    prediction_format,
+    write_label,
+    write_name,
+    write_value,
+)
 
 if TYPE_CHECKING:
     from cartjit.tree.tree import Tree
 
+__all__ = ["Explanation", "Step", "explain", "regions", "to_frame", "to_html", "to_text"]
 
-def to_text(tree: Tree, max_depth: int | None = None) -> str:
-    """Return the tree as an outline, with one line for each node."""
-    lines, stack = [], [(0, 0, "all rows")]
-    children, values, counts = tree.children_left, tree.value.ravel(), tree.n_node_samples
-    while stack:
-        node, depth, condition = stack.pop()
-        lines.append(f"{'|  ' * depth}{condition}: {values[node]:.6g} (n={counts[node]})")
-        if children[node] != NO_CHILD and depth != max_depth:
-            name, threshold = tree.schema.name(tree.feature[node]), tree.threshold[node]
-            tests = f"<= {threshold}", f"> {threshold}"
-            if threshold != threshold:
-                tests = f"in {tree.left_levels(node)}", f"in {tree.right_levels(node)}"
-            stack += [
-                (children[node] + side, depth + 1, f"{name} {tests[side]}") for side in (1, 0)
-            ]
+_MISSING = "missing"
+_LONG_NUMBER = 14  # characters: a float32 value that takes more was not typed that way
+
+
+@dataclass(frozen=True)
+class Step:
+    """One branch that a row takes.
+
+    Attributes
+    ----------
+    node : int
+        The node that it leads to.
+    feature : str
+        The name of the column that is tested.
+    value : str
+        The row's value there, in words.
+    condition : str
+        What the branch asks of it.
+    prediction : float
+        The mean target of the training rows that came this far.
+    count : int
+        Their number.
+    """
+
+    node: int
+    feature: str
+    value: str
+    condition: str
+    prediction: float
+    count: int
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """A row's way down a tree. It prints as one line for each step.
+
+    Attributes
+    ----------
+    prediction : float
+    leaf : int
+    steps : tuple of Step
+    text : str
+    """
+
+    prediction: float
+    leaf: int
+    steps: tuple[Step, ...]
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def explain(tree: Tree, row: Any) -> Explanation:
+    """Return the prediction for one row, and each condition on its path.
+
+    Parameters
+    ----------
+    tree : Tree
+    row : list, array, dict, named tuple, series, or table of one row
+        Where both it and the tree have names, a dict, named tuple or series is read by name.
+
+    Examples
+    --------
+    >>> import cartjit
+    >>> tree = cartjit.grow(cartjit.Dataset([[1], [2], [3]]), [2, 3, 7]).tree
+    >>> tree.explain([1.8])
+    all rows: 4 (n=3)
+    x0 = 1.8, so x0 <= 2.5 or missing: 2.5 (n=2)
+    x0 = 1.8, so x0 > 1.5 or missing: 3 (n=1)
+    prediction: 3 (leaf 4, std 0)
+    """
+    table = _as_table(row, tree.schema)
+    cells = encode_features(table, tree.schema)
+    if len(cells) != 1:
+        raise ValueError(f"explain takes one row, but got {len(cells):,}. Select one of them.")
+    path = np.sort(tree.decision_path(table).indices)
+    steps = []
+    for test, child in zip(split_tests(tree, path[:-1]), path[1:], strict=True):
+        node, feature, exact, short, missing_left = test
+        whole, side = whole_column(tree.schema, feature), int(child - tree.children_left[node])
+        if isinstance(whole, Interval):
+            words = _ordered_words(
+                float(cells[0, feature]), whole, side, exact, short, missing_left
+            )
+        else:
+            codes, takes_missing = seen_codes(tree, node)[side], missing_left != side
+            words = _level_words(_label(table, feature), whole, codes, takes_missing)
+        reached = tree.value.item(child), tree.n_node_samples.item(child)
+        steps.append(Step(int(child), whole.name, *words, *reached))
+    leaf = int(path[-1])
+    return Explanation(tree.value.item(leaf), leaf, tuple(steps), _write(tree, leaf, steps))
+
+
+def _ordered_words(
+    value: float, whole: Interval, side: int, exact: float, short: float, missing_left: bool
+) -> tuple[str, str]:
+    """Return the value and the condition, each as short as it can be while the two agree."""
+    if math.isnan(value):
+        return _MISSING, str(whole.divide(exact, short, missing_left)[side])
+    typed = _as_typed(value) if whole.column.is_numeric else value
+    forms = (typed, short), (typed, exact), (value, exact)
+    value, short = next((x, limit) for x, limit in forms if (x > limit) == side)
+    condition = whole.divide(exact, short, missing_left)[side]
+    return write_value(value, whole.column), condition.describe(as_number=value not in (0, 1))
+
+
+def _as_typed(value: float) -> float:
+    """Return 0.1 for float32's 0.10000000149011612, and any other value as it is."""
+    if value.is_integer() or len(repr(value)) <= _LONG_NUMBER or float(np.float32(value)) != value:
+        return value
+    return float(str(np.float32(value)))
+
+
+def _level_words(
+    label: Label | None, whole: LevelSet, codes: list[int], takes_missing: bool
+) -> tuple[str, str]:
+    column = whole.column
+    value = _MISSING if label is None else write_label(label, column)
+    if label is not None and (code := column.codes.get(label)) in codes[MOST_LEVELS:]:
+        codes = sorted(codes, key=lambda other: other != code)  # among the few that are named
+    elif label is not None and code not in codes:
+        value += " (unseen here)"
+    return value, describe_levels(whole.name, column, codes, takes_missing, MOST_LEVELS)
+
+
+def _label(table: Any, feature: int) -> Label | None:
+    """Return the row's own label, of which its code says nothing if training did not see it."""
+    cells = to_labels(open_table(table).column(feature))
+    return dict(zip(cells.keys.tolist(), cells.labels, strict=True)).get(cells.codes.item(0))
+
+
+def _write(tree: Tree, leaf: int, steps: list[Step]) -> str:
+    form = prediction_format(tree, DIGITS)
+    lines = [f"{ROOT}: {tree.value.item(0):{form}} (n={tree.n_node_samples[0]})"]
+    lines += [
+        f"{write_name(step.feature)} = {step.value}, so {step.condition}: "
+        f"{step.prediction:{form}} (n={step.count})"
+        for step in steps
+    ]
+    spread = math.sqrt(tree.impurity[leaf])
+    lines.append(f"prediction: {tree.value.item(leaf):{form}} (leaf {leaf}, std {spread:.4g})")
     return "\n".join(lines)
+
+
+def _as_table(row: Any, schema: Schema) -> Any:
+    """Return a row in a form that `predict` takes."""
+    if isinstance(row, np.ndarray | np.void) and row.dtype.names:
+        return np.reshape(row, -1)
+    if len(getattr(row, "shape", ())) > 1:
+        return row
+    cells = _cells(row, schema.names)
+    if cells and all(
+        isinstance(cell, list | tuple | np.ndarray) and np.ndim(cell) for cell in cells
+    ):
+        return cells  # a list of rows
+    table = np.empty((1, len(cells)), object)
+    for feature, cell in enumerate(cells):
+        table[0, feature] = cell
+    for feature, column in enumerate(schema.columns[: len(cells)]):
+        table[0, feature] = _plain_cell(cells[feature], column)
+    return table
+
+
+def _cells(row: Any, names: tuple[str, ...] | None) -> list[Any]:
+    row = row._asdict() if hasattr(row, "_asdict") else row
+    if not hasattr(row, "items"):
+        return list(row) if np.iterable(row) and not isinstance(row, str | bytes) else [row]
+    if names is None or not any(isinstance(key, str) for key, _ in row.items()):
+        return [cell for _, cell in row.items()]
+    by_name = {str(key): cell for key, cell in row.items()}
+    if absent := [name for name in names if name not in by_name]:
+        raise ValueError(f"row lacks {listing(absent)}. Give None for a missing value.")
+    return [by_name[name] for name in names]
+
+
+def _plain_cell(cell: Any, column: Column) -> Any:
+    """Convert what pandas takes out of a column of periods or intervals, as that column was."""
+    if kind_of(cell) != "unknown":
+        return cell
+    if column.kind == "category" and str(cell) in column.codes:
+        return str(cell)
+    return getattr(cell, "start_time", cell)

@@ -1,0 +1,219 @@
+"""What a branch or a leaf asks of one column: an interval, or a set of levels."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cartjit.data.features import encode_features
+from cartjit.data.schema import Column, Label, Schema
+from cartjit.data.tables import to_array
+from cartjit.tree.thresholds import short_thresholds
+from cartjit.tree.wording import MOST_LEVELS, to_python, write_levels, write_name, write_value
+
+if TYPE_CHECKING:
+    from cartjit.tree.tree import Tree
+
+_OR_MISSING = "", " or missing"
+
+
+class Interval(NamedTuple):
+    """The values ``lower < x <= upper`` of an ordered column. ``str`` gives it in words.
+
+    Attributes
+    ----------
+    name : str
+    column : Column
+    missing : bool
+        Whether missing values belong.
+    lower, upper : float
+        The tree's exact thresholds, or infinities. Times are in seconds: see `bounds`.
+        `lower` is ``inf`` if only missing values belong.
+    short_lower, short_upper : float
+        The rounder bounds that are printed. They select the same training rows.
+    has_lower : bool
+        Whether there is a lower bound. If not, ``-inf`` itself belongs.
+    """
+
+    name: str
+    column: Column
+    missing: bool = True
+    lower: float = -inf
+    upper: float = inf
+    short_lower: float = -inf
+    short_upper: float = inf
+    has_lower: bool = False
+
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        """The two bounds as numbers, datetimes or timedeltas, with None for an infinite one."""
+        lower, upper = (
+            None if abs(bound) == inf else to_python(bound, self.column)
+            for bound in (self.lower, self.upper)
+        )
+        return lower, upper
+
+    def contains(self, values: Any) -> np.ndarray:
+        """Return which values of a list, array or series belong."""
+        cells = _encode(values, self.column)
+        inside = (cells <= self.upper) & ((cells > self.lower) | (not self.has_lower))
+        return np.where(np.isnan(cells), self.missing, inside)
+
+    def divide(self, exact: float, short: float, missing_left: bool) -> tuple[Interval, Interval]:
+        """Return the parts that a split sends left and right."""
+        name, column, missing, lower, upper, short_lower, short_upper, has_lower = self
+        top, short_top = (exact, short) if exact < upper else (upper, short_upper)
+        left, right = missing and missing_left, missing and not missing_left
+        return (
+            Interval(name, column, left, lower, top, short_lower, short_top, has_lower),
+            Interval(name, column, right, exact, upper, short, short_upper, True),
+        )
+
+    def describe(self, as_number: bool = False) -> str:
+        """Return the condition in words. With `as_number`, even a boolean has a threshold."""
+        name, has_upper = write_name(self.name), self.upper < inf
+        if self.lower == inf:
+            return f"{name} is missing"
+        if not (self.has_lower or has_upper):
+            return f"{name} is anything" if self.missing else f"{name} is not missing"
+        lower, upper = (write_value(x, self.column) for x in (self.short_lower, self.short_upper))
+        if self.column.kind == "boolean" and not as_number:
+            test = f"{name} is {self.has_lower}"
+        elif self.has_lower:
+            test = f"{lower} < {name} <= {upper}" if has_upper else f"{name} > {lower}"
+        else:
+            test = f"{name} <= {upper}"
+        return test + _OR_MISSING[self.missing]
+
+    def __str__(self) -> str:
+        return self.describe()
+
+    def __repr__(self) -> str:
+        return f"<Interval: {self}>"
+
+
+class LevelSet(NamedTuple):
+    """Some levels of a categorical column. ``str`` gives it in words.
+
+    Attributes
+    ----------
+    name : str
+    column : Column
+    missing : bool
+        Whether missing values belong, and with them the labels that training never saw.
+    exceptions : frozenset of int
+        The codes of the levels that are treated otherwise than missing values.
+    """
+
+    name: str
+    column: Column
+    missing: bool = True
+    exceptions: frozenset[int] = frozenset()
+
+    @property
+    def codes(self) -> list[int]:
+        """The places in ``column.levels`` of the levels that belong."""
+        if self.missing:
+            return [code for code in range(len(self.column.levels)) if code not in self.exceptions]
+        return sorted(self.exceptions)
+
+    @property
+    def levels(self) -> tuple[Label, ...]:
+        """The labels that belong, of all that training saw."""
+        return tuple(self.column.levels[code] for code in self.codes)
+
+    def contains(self, values: Any) -> np.ndarray:
+        """Return which labels of a list, array or series belong."""
+        return np.isin(_encode(values, self.column), list(self.exceptions)) ^ self.missing
+
+    def divide(
+        self, left: list[int], right: list[int], missing_left: bool
+    ) -> tuple[LevelSet, LevelSet]:
+        """Return the parts that a split sends left and right, given the codes that it saw."""
+        name, column, missing, exceptions = self
+        apart = frozenset(right if missing_left else left)  # all others follow missing values
+        rest = LevelSet(
+            name, column, missing, exceptions | apart if missing else exceptions - apart
+        )
+        listed = LevelSet(
+            name, column, False, apart - exceptions if missing else apart & exceptions
+        )
+        return (rest, listed) if missing_left else (listed, rest)
+
+    def __str__(self) -> str:
+        column, excluded = self.column, len(self.exceptions)
+        if self.missing and len(column.levels) - excluded > max(excluded, MOST_LEVELS):
+            levels = write_levels(sorted(self.exceptions), column, MOST_LEVELS)
+            return f"{write_name(self.name)} not in {levels}"
+        return describe_levels(self.name, column, self.codes, self.missing, MOST_LEVELS)
+
+    def __repr__(self) -> str:
+        return f"<LevelSet: {self}>"
+
+
+Condition = Interval | LevelSet
+
+
+def whole_column(schema: Schema, feature: int) -> Condition:
+    """Return the condition that every value of a column meets."""
+    column = schema.columns[feature]
+    return (LevelSet if column.kind == "category" else Interval)(schema.name(feature), column)
+
+
+def describe_levels(
+    name: str, column: Column, codes: list[int], missing: bool, most: int | None
+) -> str:
+    if not codes:
+        return f"{write_name(name)} is unseen or missing"
+    others = ", unseen or missing" if missing else ""
+    return f"{write_name(name)} in {write_levels(codes, column, most)}{others}"
+
+
+def seen_codes(tree: Tree, node: int) -> tuple[list[int], list[int]]:
+    """Return the codes of the levels that a split saw and sends left, and right."""
+    nodes = tree._nodes
+    seen = nodes.levels[nodes.level_starts[node] : nodes.level_starts[node + 1]].tolist()
+    return [mark >> 1 for mark in seen if mark & 1], [mark >> 1 for mark in seen if not mark & 1]
+
+
+def split_tests(tree: Tree, splits: np.ndarray) -> zip[tuple[int, int, float, float, bool]]:
+    """Return each split's node, feature, exact and short threshold, and whether NaN goes left."""
+    return zip(
+        splits.tolist(),
+        tree.feature[splits].tolist(),
+        tree.threshold[splits].tolist(),
+        short_thresholds(tree, splits).tolist(),
+        (tree.missing_go_to_left[splits] != 0).tolist(),
+        strict=True,
+    )
+
+
+def describe_branches(tree: Tree, splits: np.ndarray, most_levels: int | None) -> list[str]:
+    """Return the words for the left and then the right branch of each split."""
+    wholes = {f: whole_column(tree.schema, f) for f in np.unique(tree.feature[splits]).tolist()}
+    names = {feature: write_name(whole.name) for feature, whole in wholes.items()}
+    texts: list[str] = []
+    for node, feature, exact, short, missing_left in split_tests(tree, splits):
+        whole = wholes[feature]
+        if isinstance(whole, LevelSet):
+            sides = zip(seen_codes(tree, node), (missing_left, not missing_left), strict=True)
+            texts += [describe_levels(whole.name, whole.column, *s, most_levels) for s in sides]
+        elif exact == inf or whole.column.kind == "boolean":
+            texts += map(str, whole.divide(exact, short, missing_left))
+        else:  # the same words as above, in a third of the time
+            name, value = names[feature], write_value(short, whole.column)
+            texts += (
+                f"{name} <= {value}{_OR_MISSING[missing_left]}",
+                f"{name} > {value}{_OR_MISSING[not missing_left]}",
+            )
+    return texts
+
+
+def _encode(values: Any, column: Column) -> np.ndarray:
+    if hasattr(values, "to_frame"):  # a series keeps its categories and its zone that way
+        table = values.to_frame()
+    else:
+        table = to_array(values, "values").reshape(-1, 1)
+    return encode_features(table, Schema((column,)))[:, 0].astype(np.float64)

@@ -1,0 +1,142 @@
+"""A tree as an outline, in plain text or in HTML."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cartjit.cpu.jit import kernel
+from cartjit.data.schema import MAX_ROWS
+from cartjit.growth.parameters import check_whole
+from cartjit.tree.conditions import describe_branches
+from cartjit.tree.nodes import NO_CHILD
+from cartjit.tree.routing import node_depths
+from cartjit.tree.wording import MOST_LEVELS, count_of, prediction_format
+
+if TYPE_CHECKING:
+    from cartjit.tree.tree import Tree
+
+ROOT = "all rows"
+DIGITS = 6
+
+# Deeper lines give their depth as a number. Otherwise a chain's text would grow as its square.
+_MOST_INDENTS = 32
+_HTML_NODES = 255  # a notebook stores every output, so it gets a few tens of kilobytes
+_HTML_OPEN_NODES = 31  # about a screen
+
+
+def to_text(tree: Tree, max_depth: int | None = None, max_levels: int | None = MOST_LEVELS) -> str:
+    """Return the tree as an outline, with one line for each node.
+
+    Parameters
+    ----------
+    tree : Tree
+    max_depth : int, optional
+        Leave out deeper nodes, and say how many leaves that hides.
+    max_levels : int or None, default=12
+        The most levels to name in one condition. None names them all.
+
+    Examples
+    --------
+    >>> import cartjit
+    >>> tree = cartjit.grow(cartjit.Dataset([[1], [2], [3]]), [2, 3, 7]).tree
+    >>> print(tree.to_text())
+    all rows: 4 (n=3)
+    |  x0 <= 2.5 or missing: 2.5 (n=2)
+    |  |  x0 <= 1.5: 2 (n=1)
+    |  |  x0 > 1.5 or missing: 3 (n=1)
+    |  x0 > 2.5: 7 (n=1)
+    """
+    depths = node_depths(tree._nodes)
+    deepest = depth_limit(tree, max_depth)
+    if max_levels is not None:
+        check_whole("max_levels", max_levels, 1, MAX_ROWS)
+    size = int(depths.searchsorted(deepest, "right"))
+    lines = _node_lines(tree, size, max_levels)
+    indents = ["|  " * depth for depth in range(_MOST_INDENTS + 1)]
+    indents += [f"{indents[-1]}[{depth}] " for depth in range(len(indents), deepest + 1)]
+    order = outline_order(tree, size)
+    places = zip(order.tolist(), depths[order].tolist(), strict=True)
+    return "\n".join([indents[depth] + lines[node] for node, depth in places])
+
+
+def to_html(tree: Tree) -> str:
+    """Return the top of the tree as an outline that folds, with no script and no style sheet."""
+    depths = node_depths(tree._nodes)
+    size, unfolded = (_whole_levels(depths, most) for most in (_HTML_NODES, _HTML_OPEN_NODES))
+    lines, children = _node_lines(tree, size, MOST_LEVELS), tree.children_left[:size].tolist()
+    for node in reversed(range(size)):
+        # Notebooks look for $mathematics$ everywhere but in <code>.
+        line, left = f'<code style="background:none">{escape(lines[node])}</code>', children[node]
+        if 0 < left < size:
+            lines[node] = (
+                f"<details{' open' * (left < unfolded)}>"
+                f'<summary style="display:list-item;cursor:pointer">{line}</summary>'
+                f'<div style="margin-left:1.5em">{lines[left]}{lines[left + 1]}</div></details>'
+            )
+        else:
+            lines[node] = f'<div style="margin-left:1em">{line}</div>'
+    return f"<div><p>{describe_size(tree, int(depths[size - 1]))}</p>{lines[0]}</div>"
+
+
+def depth_limit(tree: Tree, max_depth: Any) -> int:
+    """Check a user's `max_depth`, and return the depth that it leaves."""
+    if max_depth is None:
+        return tree.max_depth
+    return min(check_whole("max_depth", max_depth, 0, MAX_ROWS), tree.max_depth)
+
+
+def describe_size(tree: Tree, shown_depth: int) -> str:
+    size = f"Tree of {count_of(tree.n_leaves, 'leaf', 'leaves')} and depth {tree.max_depth:,}"
+    return size if shown_depth == tree.max_depth else f"{size}, cut to depth {shown_depth}"
+
+
+def outline_order(tree: Tree, size: int) -> np.ndarray:
+    """Return the first `size` nodes, each before its left and then its right subtree."""
+    places = np.zeros(tree.node_count, np.int64)
+    _place_nodes(tree.children_left, leaf_counts(tree), places)
+    return places[:size].argsort()
+
+
+def leaf_counts(tree: Tree) -> np.ndarray:
+    """Return the number of leaves at or below each node."""
+    counts = np.ones(tree.node_count, np.int64)
+    _count_leaves(tree.children_left, counts)
+    return counts
+
+
+def _node_lines(tree: Tree, size: int, most_levels: int | None) -> list[str]:
+    """Return a line for each of the first `size` nodes, which must end with a whole level."""
+    splits = np.flatnonzero(tree.children_left[:size] != NO_CHILD)
+    conditions = [ROOT, *describe_branches(tree, splits[: size // 2], most_levels)]
+    values, counts = tree.value.ravel()[:size].tolist(), tree.n_node_samples[:size].tolist()
+    template = f"%s: %{prediction_format(tree, DIGITS)} (n=%d)"
+    lines = [template % fields for fields in zip(conditions, values, counts, strict=True)]
+    cut = splits[size // 2 :]
+    for node, hidden in zip(cut.tolist(), leaf_counts(tree)[cut].tolist(), strict=True):
+        lines[node] += f" ... {hidden:,} leaves below"
+    return lines
+
+
+def _whole_levels(depths: np.ndarray, most: int) -> int:
+    """Return the size of the deepest cut that has at most this many nodes."""
+    return len(depths) if len(depths) <= most else int(depths.searchsorted(depths[most]))
+
+
+@kernel
+def _count_leaves(children_left: np.ndarray, counts: np.ndarray) -> None:
+    for node in range(len(counts) - 1, -1, -1):
+        left = children_left[node]
+        if left != NO_CHILD:
+            counts[node] = counts[left] + counts[left + 1]
+
+
+@kernel
+def _place_nodes(children_left: np.ndarray, leaf_counts: np.ndarray, places: np.ndarray) -> None:
+    for node in range(len(places)):
+        left = children_left[node]
+        if left != NO_CHILD:
+            places[left] = places[node] + 1
+            places[left + 1] = places[node] + 2 * leaf_counts[left]

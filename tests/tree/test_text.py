@@ -1,0 +1,122 @@
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cartjit.tree.text import to_text
+from tests.tree.tables import AWKWARD_NAME, grow, meets, mixed_table
+
+LINE = re.compile(r"((?:\|  )*)(?:\[(\d+)\] )?(.*): (\S+) \(n=(\d+)\)")
+
+
+def conditions(tree, **options):
+    return [LINE.match(line)[3] for line in to_text(tree, **options).splitlines()[1:]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_text_routes_the_training_rows_as_the_tree_does(seed):
+    X, y = mixed_table(seed)
+    tree = grow(X, y, min_samples_leaf=2)
+    reached, predictions = {0: np.ones(len(X), bool)}, np.zeros(len(X))
+    for line in to_text(tree, max_levels=None).splitlines()[1:]:
+        bars, number, condition, value, count = LINE.fullmatch(line).groups()
+        depth = int(number or len(bars) // 3)
+        reached[depth] = reached[depth - 1] & meets(condition, X)
+        assert reached[depth].sum() == int(count), line
+        predictions[reached[depth]] = float(value)
+    np.testing.assert_allclose(predictions, tree.predict(X), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("x", "expected"),
+    [
+        ([20.1, 20.2], ["x <= 20.15", "x > 20.15 or missing"]),
+        ([1.0, np.nan], ["x is not missing", "x is missing"]),
+        ([-np.inf, 0], ["x <= -inf", "x > -inf or missing"]),
+        ([3, np.inf], ["x <= 3", "x > 3 or missing"]),
+        ([False, True], ["x is False", "x is True or missing"]),
+        (["a", "b,c"], ["x in {a}", "x in {'b,c'}, unseen or missing"]),
+        (["a", None], ["x in {a}", "x is unseen or missing"]),
+        (pd.Categorical([1, "one"]), ["x in {1}", "x in {'one'}, unseen or missing"]),
+    ],
+)
+def test_each_kind_of_split_has_its_words(x, expected):
+    assert conditions(grow(pd.DataFrame({"x": x}), [0, 1])) == expected
+
+
+def test_thousands_of_levels_are_counted_unless_all_are_asked_for():
+    labels = [f"id{i:04}" for i in range(3000)]
+    tree = grow(pd.DataFrame({"x": labels}), np.arange(3000) >= 1000)
+    assert conditions(tree)[0].endswith("id0011, ... 988 more}")
+    assert conditions(tree, max_levels=1)[0] == "x in {id0000, ... 999 more}"
+    assert conditions(tree, max_levels=None)[0] == "x in {" + ", ".join(labels[:1000]) + "}"
+
+
+def test_a_cut_says_how_many_leaves_it_hides():
+    tree = grow([[1], [2], [3]], [2, 3, 7])
+    assert tree.to_text(max_depth=0) == "all rows: 4 (n=3) ... 3 leaves below"
+    assert tree.to_text(max_depth=1).splitlines()[1:] == [
+        "|  x0 <= 2.5 or missing: 2.5 (n=2) ... 2 leaves below",
+        "|  x0 > 2.5: 7 (n=1)",
+    ]
+    assert tree.to_text(max_depth=99) == tree.to_text()
+
+
+@pytest.mark.parametrize("limit", [{"max_depth": -1}, {"max_depth": 1.5}, {"max_levels": 0}])
+def test_bad_limits_are_refused(limit):
+    with pytest.raises(ValueError, match=next(iter(limit))):
+        to_text(grow([[1], [2]], [0, 1]), **limit)
+
+
+@pytest.mark.parametrize("y", [[1e9, 1e9 + 1], [1e-9, 2e-9], [1234567, -7654321]])
+def test_predictions_stay_apart_at_any_offset_and_scale(y):
+    lines = grow([[1], [2]], y).to_text().splitlines()[1:]
+    assert [float(LINE.match(line)[4]) for line in lines] == y
+
+
+def test_a_deep_tree_prints_in_lines_of_bounded_length():
+    tree = grow(np.arange(1200.0)[:, None], np.arange(1200) % 2)
+    lines = tree.to_text().splitlines()
+    assert len(lines) == tree.node_count
+    assert max(map(len, lines)) < 160
+    assert sum("[1199] " in line for line in lines) == 2
+
+
+def test_a_name_stays_on_its_line():
+    tree = grow(pd.DataFrame({AWKWARD_NAME: [1, 2]}), [0, 1])
+    assert conditions(tree)[0] == AWKWARD_NAME.replace("\n", "\\n") + " <= 1.5"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.open, self.texts = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        assert tag in ("div", "p", "details", "summary", "code")
+        self.open.append(tag)
+
+    def handle_endtag(self, tag):
+        assert self.open.pop() == tag
+
+    def handle_data(self, text):
+        self.texts.append((self.open[-1], text))
+
+
+def test_html_holds_the_lines_of_the_text_as_text():
+    X = pd.DataFrame({AWKWARD_NAME: ["<script>", "</code>", "&amp;", "$1$"]})
+    tree = grow(X, [0, 1, 2, 3])
+    page = Page(tree._repr_html_())
+    lines = [("code", line.lstrip("| ")) for line in tree.to_text().splitlines()]
+    assert page.texts == [("p", "Tree of 4 leaves and depth 2"), *lines]
+    assert not page.open
+
+
+def test_html_of_a_large_tree_is_cut_and_says_so():
+    x = np.arange(4096.0)
+    page = Page(grow(x[:, None], x)._repr_html_())
+    assert page.texts[0][1] == "Tree of 4,096 leaves and depth 12, cut to depth 7"
+    assert sum(text.endswith("32 leaves below") for _, text in page.texts) == 128

@@ -228,8 +228,10 @@ def test_changing_x_under_a_dataset_that_did_not_copy_it_stays_in_bounds():
         from tests.strategies import SPLITTERS, mixed_case
 
         rng = np.random.default_rng(0)
-        changes = [np.nan, 0.5, -1e300, np.inf, rng.normal(size=(20_000, 5)) * 1e9]
-        changes.append(np.where(rng.random((20_000, 5)) < 0.5, np.nan, rng.random((20_000, 5))))
+        X = mixed_case(20_000).X
+        noise = rng.normal(size=X.shape)
+        changes = [np.nan, 0.5, -1e300, np.inf, noise * 1e9, X[::-1], X + noise / 1e4]
+        changes += [np.where(noise > cutoff, np.nan, X) for cutoff in (0, 3.5)]
         for change, splitter, is_used in itertools.product(changes, SPLITTERS, [False, True]):
             case = mixed_case(20_000)
             data = case.dataset(copy=False)

@@ -45,6 +45,12 @@ def test_best_first_growth_where_weak_splits_hide_strong_ones(max_leaf_nodes):
         assert_one_answer(case, max_leaf_nodes=max_leaf_nodes)
 
 
+@pytest.mark.usefixtures("any_tuning")
+def test_best_first_growth_where_a_waiting_batch_loses_its_parent():
+    rng = np.random.default_rng(257)  # one table in 400 shows it
+    assert_one_answer(Case(rng.random((200, 4)), rng.normal(size=200)), max_leaf_nodes=9)
+
+
 def pure_noise(rng, X):
     return Case(X, rng.normal(size=len(X)))
 

@@ -112,10 +112,8 @@ class XGBoost(Entrant):
     def train(self, X, y, learning_rate):
         import xgboost
 
-        if self.method == "exact":
-            data = xgboost.DMatrix(X, y, nthread=self.threads)
-        else:
-            data = xgboost.QuantileDMatrix(X, y, nthread=self.threads, max_bin=MAX_BINS)
+        # A QuantileDMatrix saves memory, but made the whole histogram fit a fifth slower.
+        data = xgboost.DMatrix(X, y, nthread=self.threads)
         parameters = {
             "tree_method": self.method,
             "max_depth": self.depth or UNLIMITED_DEPTH,
@@ -207,7 +205,7 @@ class YDF(Entrant):
             validation_ratio=0.0,
             max_vocab_count=-1,
             min_vocab_frequency=1,
-            sorting_strategy="IN_NODE",  # Presorting was slower at each size tried.
+            sorting_strategy="IN_NODE",  # Presorting was no faster at any size tried.
             num_threads=self.threads,
         ).train({**self.convert(X), "target": y}, verbose=0)
         return self

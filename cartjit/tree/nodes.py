@@ -32,11 +32,20 @@ class Nodes(NamedTuple):
 
     @classmethod
     def empty(cls, node_count: int, level_count: int = 0) -> Nodes:
-        sizes = (node_count,) * 8 + (node_count + 1, level_count, (node_count, 2))
-        return cls(*map(np.empty, sizes, DTYPES))
+        return cls(*map(np.empty, array_shapes(node_count, level_count), DTYPES))
+
+    def seen_levels(self, node: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the codes of the levels that a node saw, and 1 for each that goes left."""
+        seen = self.levels[self.level_starts[node] : self.level_starts[node + 1]]
+        return seen >> 1, seen & 1
 
 
 DTYPES = tuple(map(np.dtype, ("i8", "i8", "f8", "u1", "f8", "f8", "i8", "f8", "i8", "u4", "f8")))
+
+
+def array_shapes(node_count: int, level_count: int) -> tuple[tuple[int, ...], ...]:
+    """Return the shape of each array of `Nodes`."""
+    return ((node_count,),) * 8 + ((node_count + 1,), (level_count,), (node_count, 2))
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -7,13 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cartjit.data.features import encode_features
 from cartjit.data.schema import Label, Schema
-from cartjit.tree import pruning
+from cartjit.tree import export, pruning, sklearn_export, storage
 from cartjit.tree.nodes import NO_CHILD, Nodes, frozen
 from cartjit.tree.routing import Routing
+from cartjit.tree.validation import checked_copy
 
 if TYPE_CHECKING:
+    from os import PathLike
+
+    import treelite
     from scipy.sparse import csr_matrix
+    from sklearn.tree import DecisionTreeRegressor
 
 
 def _node_array(name: str, doc: str) -> Any:
@@ -103,8 +109,8 @@ class Tree:
 
     def _levels(self, node: int, goes_left: bool) -> tuple[Label, ...]:
         nodes, node = self._nodes, range(self.node_count)[node]
-        seen = nodes.levels[nodes.level_starts[node] : nodes.level_starts[node + 1]]
-        codes = (seen[seen & 1 == goes_left] >> 1).tolist()
+        seen, sides = nodes.seen_levels(node)
+        codes = seen[sides == goes_left].tolist()
         return tuple(self._schema.columns[nodes.feature[node]].levels[code] for code in codes)
 
     def predict(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
@@ -227,6 +233,77 @@ class Tree:
 
         return to_html(self)
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the tree to a file. If that fails, any earlier file stays as it was.
+
+        Examples
+        --------
+        >>> import cartjit, tempfile
+        >>> tree = cartjit.grow(cartjit.Dataset([["a"], ["b"]]), [2, 3]).tree
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     tree.save(f"{folder}/model.cartjit")
+        ...     Tree.load(f"{folder}/model.cartjit") == tree
+        True
+        """
+        storage.write_file(path, storage.to_bytes(self._nodes, self._schema))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Tree:
+        """Read what `save` wrote. A truncated, altered or newer file raises ValueError."""
+        try:
+            return cls._from_bytes(storage.read_file(path))
+        except ValueError as error:
+            raise ValueError(f"Cannot load {path}. {error}") from None
+
+    @classmethod
+    def _from_bytes(cls, data: bytes) -> Tree:
+        """Pickles call this by its name, so that is part of the stored format."""
+        nodes, schema = storage.from_bytes(data)
+        return cls(checked_copy(nodes, schema), schema)
+
+    def encode(self, X: Any) -> np.ndarray:
+        """Return X as the float64 matrix that the SHAP and Treelite exports read.
+
+        Levels become their places in `schema`, times become seconds, and missing values and
+        unknown levels become NaN.
+
+        Examples
+        --------
+        >>> import cartjit
+        >>> tree = cartjit.grow(cartjit.Dataset([["a"], ["b"]]), [2, 3]).tree
+        >>> tree.encode([["b"], ["z"]]).tolist()
+        [[1.0], [nan]]
+        """
+        return np.array(encode_features(X, self._schema), np.float64, order="C")
+
+    def to_sklearn(self, X: Any = None) -> DecisionTreeRegressor:
+        """Return a fitted ``DecisionTreeRegressor`` with the same nodes.
+
+        scikit-learn casts X to float32. If that would change a training row's path, or it cannot
+        read a column, this raises ValueError with the reason.
+
+        Parameters
+        ----------
+        X : array or data frame, optional
+            Further rows whose predictions must not change.
+
+        Examples
+        --------
+        >>> import cartjit
+        >>> tree = cartjit.grow(cartjit.Dataset([[1], [2], [3]]), [2, 3, 7]).tree
+        >>> tree.to_sklearn().predict([[1.2], [9]]).tolist()
+        [2.0, 7.0]
+        """
+        return sklearn_export.to_sklearn(self, X)
+
+    def to_shap(self) -> dict[str, Any]:
+        """Return a float64 model for ``shap.TreeExplainer``. Categorical splits are refused."""
+        return export.to_shap(self)
+
+    def to_treelite(self) -> treelite.Model:
+        """Return a Treelite model that predicts the same for the matrix of `encode`."""
+        return export.to_treelite(self)
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tree):
             return NotImplemented
@@ -239,4 +316,4 @@ class Tree:
         return f"<Tree of {self.n_leaves} leaves and depth {self.max_depth}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (self._nodes, self._schema)
+        return Tree._from_bytes, (storage.to_bytes(self._nodes, self._schema),)

@@ -67,7 +67,7 @@ def test_the_table_is_what_separate_fits_give(cv, groups):
 
 RPART = """
 rows <- read.csv(file("stdin"))
-control <- rpart::rpart.control(minsplit = 20, minbucket = 7, cp = 0, maxdepth = 4, xval = rows$fold)
+control <- list(minsplit = 20, minbucket = 7, cp = 0, maxdepth = 4, xval = rows$fold)
 fit <- rpart::rpart(y ~ . - w - fold, rows, weights = w, control = control)
 write.csv(fit$cptable, row.names = FALSE)
 """

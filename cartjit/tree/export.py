@@ -1,0 +1,97 @@
+"""A tree for SHAP and for Treelite, which both read the matrix of `Tree.encode` as float64."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cartjit.tree.nodes import NO_CHILD
+
+if TYPE_CHECKING:
+    import treelite
+    from treelite.model_builder import ModelBuilder
+
+    from cartjit.tree.tree import Tree
+
+
+def detour_codes(tree: Tree, node: int) -> np.ndarray:
+    """Return the levels that a split sends the other way than missing values and all the rest."""
+    codes, goes_left = tree._nodes.seen_levels(node)
+    return codes[goes_left != tree.missing_go_to_left[node]]
+
+
+def to_shap(tree: Tree) -> dict[str, Any]:
+    """Return the description of a model that ``shap.TreeExplainer`` takes."""
+    if len(categorical := tree.feature[np.isnan(tree.threshold)]):
+        raise ValueError(
+            f"SHAP knows only thresholds, but this tree splits the levels of column "
+            f"{tree.schema.name(categorical[0])!r}. Grow it with one column for each level."
+        )
+    left, right = tree.children_left, tree.children_right
+    arrays = {
+        "children_left": left,
+        "children_right": right,
+        "children_default": np.where(tree.missing_go_to_left, left, right),
+        "features": tree.feature,
+        "thresholds": tree.threshold,
+        "values": tree.value[:, 0],
+        "node_sample_weight": tree.weighted_n_node_samples,
+    }
+    return {
+        "trees": [{name: array.copy() for name, array in arrays.items()}],  # SHAP writes in them
+        "input_dtype": np.float64,
+        "internal_dtype": np.float64,
+        "objective": "squared_error",
+        "tree_output": "raw_value",
+    }
+
+
+def to_treelite(tree: Tree) -> treelite.Model:
+    """Return a Treelite model of the one tree."""
+    try:
+        from treelite import model_builder
+    except ImportError as error:
+        raise ImportError("to_treelite needs Treelite: pip install 'cartjit[export]'") from error
+
+    builder = model_builder.ModelBuilder(
+        threshold_type="float64",
+        leaf_output_type="float64",
+        metadata=model_builder.Metadata(
+            num_feature=tree.n_features,
+            task_type="kRegressor",
+            average_tree_output=False,
+            num_target=1,
+            num_class=[1],
+            leaf_vector_shape=(1, 1),
+        ),
+        tree_annotation=model_builder.TreeAnnotation(num_tree=1, target_id=[0], class_id=[0]),
+        postprocessor=model_builder.PostProcessorFunc(name="identity"),
+        base_scores=[0.0],
+    )
+    builder.start_tree()
+    for node in range(tree.node_count):
+        builder.start_node(node)
+        _describe_node(tree, node, builder)
+        builder.end_node()
+    builder.end_tree()
+    return builder.commit()
+
+
+def _describe_node(tree: Tree, node: int, builder: ModelBuilder) -> None:
+    nodes = tree._nodes
+    builder.data_count(nodes.n_node_samples.item(node))
+    builder.sum_hess(nodes.weighted_n_node_samples.item(node))
+    left, threshold = nodes.children_left.item(node), nodes.threshold.item(node)
+    if left == NO_CHILD:
+        builder.leaf(nodes.value.item(node))
+        return
+    feature, missing_left = nodes.feature.item(node), bool(nodes.missing_go_to_left[node])
+    sides = {"default_left": missing_left, "left_child_key": left, "right_child_key": left + 1}
+    if threshold == threshold:
+        builder.numerical_test(feature, threshold, opname="<=", **sides)
+    else:
+        codes = detour_codes(tree, node).tolist()
+        builder.categorical_test(
+            feature, category_list=codes, category_list_right_child=missing_left, **sides
+        )

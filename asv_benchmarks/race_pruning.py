@@ -1,7 +1,7 @@
 """Race the pruning path against scikit-learn, and cross-validation against R's rpart.
 
     python -m asv_benchmarks.race_pruning path
-    CARTJIT_DATA=folder python -m asv_benchmarks.race_pruning cv --cp 0
+    CARTJIT_DATA=folder python -m asv_benchmarks.race_pruning cv
 
 The second needs Rscript and rpart (Debian's r-cran-rpart).
 """
@@ -26,7 +26,7 @@ RPART = """
 library(rpart)
 arguments <- commandArgs(TRUE)
 rows <- read.csv(arguments[1], stringsAsFactors = TRUE)
-control <- rpart.control(minsplit = 20, minbucket = 7, cp = as.numeric(arguments[2]),
+control <- rpart.control(minsplit = 20, minbucket = 7, cp = 0, maxdepth = as.integer(arguments[2]),
                          maxcompete = 0, maxsurrogate = 0, xval = rows$fold)
 rows$fold <- NULL
 seconds <- system.time(table <- rpart(target ~ ., rows, control = control)$cptable)[["elapsed"]]
@@ -60,8 +60,7 @@ def race_cross_validation(arguments):
         cv=PredefinedSplit(folds),
         min_samples_split=20,
         min_samples_leaf=7,
-        max_depth=30,  # rpart's limit
-        min_impurity_decrease=arguments.cp * y.var(),
+        max_depth=arguments.depth,
         n_jobs=arguments.threads,
     ).fit(X, y)
     ours, theirs = [], []
@@ -70,7 +69,7 @@ def race_cross_validation(arguments):
         X.assign(target=y, fold=folds).to_csv(file, index=False)
         for _ in range(arguments.rounds):
             ours += time_interleaved({"": lambda: model.fit(X, y)}, rounds=3)[""].samples
-            printed = subprocess.check_output(["Rscript", "-e", RPART, file, str(arguments.cp)])
+            printed = subprocess.check_output(["Rscript", "-e", RPART, file, str(arguments.depth)])
             seconds, *work = map(float, printed.split())
             theirs.append(seconds)
     table = model.cp_table_
@@ -98,7 +97,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, help="for cartjit; the peers have only one")
     parser.add_argument("--rows", type=int, default=50_000, help="for path")
-    parser.add_argument("--cp", type=float, default=0.0, help="for cv: where growth stops")
+    parser.add_argument("--depth", type=int, default=30, help="for cv; 30 is rpart's limit")
     arguments = parser.parse_args()
     races[arguments.race](arguments)
 

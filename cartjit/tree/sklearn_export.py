@@ -94,20 +94,20 @@ def _fit_to_columns(schema: Schema) -> DecisionTreeRegressor:
     """Fit a stump to rows that show every level, so that scikit-learn sets up its own encoding."""
     from sklearn.tree import DecisionTreeRegressor
 
-    if schema.is_numeric:
-        model, rows = DecisionTreeRegressor(), np.zeros((1, schema.n_features))
-    else:
-        model = DecisionTreeRegressor(categorical_features=schema.level_counts != ORDERED)
-        rows = np.zeros((max(1, schema.level_counts.max()), schema.n_features), object)
-        for feature, column in enumerate(schema.columns):
-            if column.levels:
-                rows[:, feature] = np.resize(np.array(column.levels, object), len(rows))
-    model.fit(rows, np.zeros(len(rows)))
+    is_categorical = schema.level_counts != ORDERED
+    options = {} if schema.is_numeric else {"categorical_features": is_categorical}
+    rows = np.zeros((max(1, schema.level_counts.max()), schema.n_features), object)
+    levels = [column.levels or (0,) for column in schema.columns if column.kind == "category"]
+    for feature, labels in zip(np.flatnonzero(is_categorical), levels, strict=True):
+        rows[:, feature] = np.resize(np.array(labels, object), len(rows))
+    model = DecisionTreeRegressor(**options).fit(rows, np.zeros(len(rows)))
     if schema.names is not None:
         model.feature_names_in_ = np.array(schema.names, object)
-        if not schema.is_numeric:
-            names = model.feature_names_in_[model.is_categorical_]
-            model._categorical_encoder.feature_names_in_ = names
+    if levels:  # give its encoder the dtypes and names that a data frame would have
+        encoder = model._categorical_encoder
+        encoder.categories_ = [np.array(v, object if type(v[0]) is str else None) for v in levels]
+        if schema.names is not None:
+            encoder.feature_names_in_ = model.feature_names_in_[is_categorical]
     return model
 
 

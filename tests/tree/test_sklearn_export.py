@@ -90,6 +90,14 @@ def test_levels_keep_their_sides(mixed_frame):
 
 
 @needs_levels
+@pytest.mark.parametrize("dtype", [float, object])
+def test_levels_that_are_numbers(dtype):
+    tree = grow(Dataset([[3, 0.5], [7, 0.5], [9, 2], [7, 2]], [0, 1]), [5, 0, 9, 2]).tree
+    rows = np.array([[a, b] for a in (3, 7, 9, 8, 7.5, np.nan) for b in (0.5, 2, np.nan)], dtype)
+    assert_array_equal(tree.to_sklearn().predict(rows), tree.predict(rows))
+
+
+@needs_levels
 def test_the_limits_on_levels():
     X = np.array([[f"level {i}"] for i in range(257)], object)
     y = np.arange(257) % 5

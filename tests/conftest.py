@@ -28,7 +28,7 @@ settings.load_profile("quick")
 # and overflows the store of histograms.
 TINY = {
     "SHORTEST_TASK": 40,
-    "HISTOGRAM_BLOCK": 4,
+    "FEATURES_PER_PASS": 4,
     "HISTOGRAM_BYTES": 1,
     "FEWEST_BINNED_ROWS": 0,
     "SUBTREE_CELLS": 24,

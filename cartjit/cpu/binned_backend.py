@@ -22,6 +22,7 @@ from cartjit.growth.records import HANDED_OVER, OPEN, SPLIT, Branches, join_reco
 _BIN_COST = 3.0  # nanoseconds to subtract and scan one
 _DIVIDE_COST = 1.2  # nanoseconds a row, to partition or to sift it
 _PIECE_COST = 200.0
+_MANY_LEVELS = 4
 
 
 class HistogramBackend:
@@ -36,7 +37,8 @@ class HistogramBackend:
         self._store = HistogramStore(problem, bins, is_wide, team)
         self._ordered = np.flatnonzero(level_counts < 0)
         self._categorical = np.flatnonzero(level_counts >= 0)
-        self._fewest_rows = tuning.CELLS_PER_BIN * len(bins.low) / len(level_counts)
+        # Features whose codes order their rows as finely as the search needs.
+        self._uses_codes = np.ones(len(level_counts), bool)
         self._handed_over: list[np.ndarray] = []
         self._spare_rows = np.empty_like(problem.rows)
         self._sides = Scratch(lambda: np.empty(len(bins.low), np.uint8))
@@ -44,7 +46,7 @@ class HistogramBackend:
         self._level_space = Scratch(lambda: level_space(level_counts.max()))
 
     def search(self, frontier: np.ndarray) -> np.ndarray:
-        subtractions = self._store.build(frontier, self._fewest_rows)
+        subtractions = self._store.build(frontier, self._fewest_rows(int(frontier["depth"][0])))
         splits = np.empty(len(frontier), SPLIT)
 
         def scan(pairs: slice) -> None:
@@ -54,6 +56,12 @@ class HistogramBackend:
         cost = np.count_nonzero(frontier["status"] == OPEN) * len(self._bins.low) * _BIN_COST
         self._team.each(scan, self._team.ranges(len(subtractions), cost), cost)
         return splits
+
+    def _fewest_rows(self, depth: int) -> float:
+        """Return the size below which a node's subtree costs less by sorting than by histograms."""
+        levels = min(self._problem.limits.max_depth - depth, _MANY_LEVELS)
+        share = (2**levels - 1) / (2**_MANY_LEVELS - 1)
+        return share * tuning.CELLS_PER_BIN * len(self._bins.low) / len(self._uses_codes)
 
     def _scan(self, frontier: np.ndarray, all_splits: np.ndarray, part: slice) -> None:
         matrix, level_counts, _, limits, rows = self._problem
@@ -115,7 +123,9 @@ class HistogramBackend:
     def finish(self, grow: Grower) -> list[Branches]:
         del self._store, self._spare_rows
         nodes = join_records(self._handed_over)
-        keys = None if self.is_exact else partial(binning.gather_codes, self._bins)
+        keys = partial(
+            binning.gather_binned_keys, self._problem.matrix, self._bins, self._uses_codes
+        )
         grown = grow_subtrees(self._problem, nodes, keys, grow, self._team)
         if grown and not self.is_exact:
             cost = sum(len(branches.records) for branches in grown) * 30.0
@@ -138,8 +148,8 @@ class ScreeningBackend(HistogramBackend):
         self._may_give_up = may_give_up
         # A feature with a bin for each value needs nothing more than its histogram.
         n_features = len(problem.level_counts)
-        self._screened = np.logical_or.reduceat(bins.low < bins.high, bins.starts[:n_features])
-        self._screened = self._screened.nonzero()[0]
+        self._uses_codes = ~np.logical_or.reduceat(bins.low < bins.high, bins.starts[:n_features])
+        self._screened = np.flatnonzero(~self._uses_codes)
 
     def search(self, frontier: np.ndarray) -> np.ndarray:
         self._survives = np.zeros((len(frontier), len(self._bins.low)), np.uint8)

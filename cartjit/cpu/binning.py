@@ -1,18 +1,25 @@
-"""Giving each cell the code of its bin."""
+"""Giving each cell the code of its bin.
+
+A binary search of the edges takes 5 ns or more. So each feature has a table of *hints*, indexed
+by the leading bits of a value's distance from the feature's densest point, which names the
+value's bin or the one before. A hint counts only if the value lies between two that are known to
+be in that bin. Otherwise the search runs, and teaches both the hint and the bin's extremes.
+"""
 
 from __future__ import annotations
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.intrinsics import lesser, window
+from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch, window
 from cartjit.cpu.jit import inline, kernel
 from cartjit.cpu.matrix import MISSING_KEY, Matrix, cell, key_of
 
-GROUP = 4  # features whose codes are moved and counted together
-_TILE = 256  # rows that stay in the cache from one feature to the next
+GROUP = 4  # features whose codes are read together
+EXPONENT_BITS = 4  # of a hint's index. Distances over 2**16 apart may share a hint.
+_TILE_CELLS = 2**15  # stay in the second-level cache from one feature to the next
+_GATHERED_ROWS = 64
 
 
 class Bins(NamedTuple):
@@ -29,93 +36,93 @@ class Bins(NamedTuple):
     by_feature: np.ndarray  # a partition reads one feature's
 
 
-class SearchTrees(NamedTuple):
-    """The edges of some features, each as a complete binary tree in breadth-first order."""
+class Edges(NamedTuple):
+    """The upper limits of some features' bins, each feature's ending in infinity and NaN."""
 
     features: np.ndarray
-    depths: np.ndarray
-    starts: np.ndarray  # tree i has 2**depths[i] keys from here, of which the first is unused
-    keys: np.ndarray
-
-
-@cache
-def _breadth_first(depth: int) -> np.ndarray:
-    steps = [2 ** (depth - level) for level in range(depth)]
-    return np.concatenate([[0], *(np.arange(step // 2 - 1, 2**depth - 1, step) for step in steps)])
-
-
-def make_search_trees(features: np.ndarray, edges: list[np.ndarray]) -> SearchTrees:
-    """Arrange sorted edges, which are the keys of each bin's upper limit."""
-    depths = np.array([len(keys).bit_length() for keys in edges])
-    starts = np.concatenate([[0], (2**depths).cumsum()])
-    trees = np.full(starts[-1], MISSING_KEY)
-    for keys, depth, start in zip(edges, depths.tolist(), starts.tolist(), strict=False):
-        tree = trees[start : start + 2**depth]
-        tree[: len(keys)] = keys
-        tree[:] = tree[_breadth_first(depth)]
-    return SearchTrees(features, depths, starts, trees)
+    starts: np.ndarray
+    limits: np.ndarray
+    centres: np.ndarray  # NaN for a categorical feature, whose values are their codes
+    fraction_bits: int  # of a hint's index
 
 
 @inline
-def _step(tree: np.ndarray, node: np.uint64, key: np.uint64) -> np.uint64:
-    return node + node + np.uint64(tree[node] < key)
+def _count_below(limits: np.ndarray, value: float) -> np.uint64:
+    """Count the sorted limits that are less than a value. The last is known not to be."""
+    first, count = np.uint64(0), np.uint64(len(limits))
+    while count > 1:
+        half = count >> np.uint64(1)
+        first += half * np.uint64(limits[first + half - np.uint64(1)] < value)
+        count -= half
+    return first
 
 
 @kernel
 def code_rows(
     matrix: Matrix,
     rows: np.ndarray,
-    trees: SearchTrees,
+    edges: Edges,
+    all_hints: np.ndarray,
     extremes: np.ndarray,
     by_row: np.ndarray,
     by_feature: np.ndarray,
 ) -> None:
-    """Write the codes of some rows, and widen the least and greatest key of each bin.
-
-    `extremes` has a row for each of the trees' keys.
-    """
-    for first in range(0, len(rows), _TILE):
-        tile = window(rows, first, lesser(_TILE, len(rows) - first))
-        last = np.uint64(len(tile) - 1)
-        for i in range(len(trees.features)):
-            feature, depth = np.uint64(trees.features[i]), trees.depths[i]
-            start, size = np.uint64(trees.starts[i]), np.uint64(1 << depth)
-            tree, column = window(trees.keys, start, size), by_feature[feature]
-            # Four searches at a time hide each other's waits. The last row fills a short tile.
-            for j in range(0, len(tile), 4):
-                four = (
-                    tile[np.uint64(j)],
-                    tile[lesser(np.uint64(j + 1), last)],
-                    tile[lesser(np.uint64(j + 2), last)],
-                    tile[lesser(np.uint64(j + 3), last)],
-                )
-                keys = (
-                    key_of(cell(matrix, four[0], feature)),
-                    key_of(cell(matrix, four[1], feature)),
-                    key_of(cell(matrix, four[2], feature)),
-                    key_of(cell(matrix, four[3], feature)),
-                )
-                a = b = c = d = np.uint64(1)
-                for _ in range(depth):
-                    a, b = _step(tree, a, keys[0]), _step(tree, b, keys[1])
-                    c, d = _step(tree, c, keys[2]), _step(tree, d, keys[3])
-                for k in range(4):
-                    code = (a, b, c, d)[k] - size
-                    column[four[k]] = by_row[four[k], feature] = code
-                    if keys[k] < extremes[start + code, 0]:
-                        extremes[start + code, 0] = keys[k]
-                    if keys[k] > extremes[start + code, 1]:
-                        extremes[start + code, 1] = keys[k]
+    """Write the codes of some rows, and widen the least and greatest value of each bin."""
+    size = greater(_TILE_CELLS // len(edges.features), 512)
+    shift, mask = 52 - edges.fraction_bits, (1 << edges.fraction_bits + EXPONENT_BITS) - 1
+    for first in range(0, len(rows), size):
+        tile = window(rows, first, lesser(size, len(rows) - first))
+        for i in range(len(edges.features)):
+            feature, centre = np.uint64(edges.features[i]), edges.centres[i]
+            start, missing = edges.starts[i], edges.starts[i + 1] - edges.starts[i] - 1
+            limits, hints = window(edges.limits, start, missing), all_hints[i]
+            low, high = window(extremes[0], start, missing), window(extremes[1], start, missing)
+            column = by_feature[feature]
+            for j in range(len(tile)):
+                row = tile[j]
+                value = cell(matrix, row, feature)
+                distance = value - centre
+                if distance == distance:
+                    bits = bits_of(distance)
+                    index = np.uint64(bits >> shift & mask ^ bits >> 63 & mask * 2 + 1)
+                    hint = np.uint64(hints[index])
+                    code = hint + np.uint64(value > limits[hint])
+                    if not (low[code] <= value <= high[code]):
+                        code = _count_below(limits, value)
+                        low[code], high[code] = lesser(low[code], value), greater(high[code], value)
+                        hints[index] = hint if code == hint + np.uint64(1) else code
+                else:
+                    code = np.uint64(value if value == value else missing)
+                column[row] = by_row[row, feature] = code
 
 
 @kernel
-def gather_codes(bins: Bins, rows: np.ndarray, first: int, entries: np.ndarray) -> None:
-    """Write the codes of some rows as sort keys, to the columns of `entries` from `first` on."""
-    for i in range(len(rows)):
-        for feature in range(len(entries)):
-            code = np.uint64(bins.by_row[rows[i], feature])
-            is_missing = bins.starts[feature] + np.int64(code) + 1 == bins.starts[feature + 1]
-            entries[feature, np.uint64(first + i)] = MISSING_KEY if is_missing else code
+def gather_binned_keys(
+    matrix: Matrix,
+    bins: Bins,
+    uses_codes: np.ndarray,
+    pieces: np.ndarray,
+    nodes: np.ndarray,
+    rows: np.ndarray,
+    entries: np.ndarray,
+) -> None:
+    """Write the sort keys of some nodes' rows: codes where they will do, or else values."""
+    width = bins.by_row.shape[1]
+    for i in range(len(pieces)):
+        home = nodes[pieces[i, 0]].home
+        for first in range(pieces[i, 1], pieces[i, 2], _GATHERED_ROWS):
+            tile = window(rows, first, lesser(_GATHERED_ROWS, pieces[i, 2] - first))
+            for j in range(len(tile)):
+                prefetch(bins.by_row, tile[j] * width)
+            for feature in range(len(entries)):
+                keys = window(entries[feature], first + home, len(tile))
+                missing = bins.starts[feature + 1] - bins.starts[feature] - 1
+                for j in range(len(tile)):
+                    if uses_codes[feature]:
+                        code = bins.by_row[tile[j], feature]
+                        keys[j] = MISSING_KEY if code == missing else np.uint64(code)
+                    else:
+                        keys[j] = key_of(cell(matrix, tile[j], feature))
 
 
 @kernel
@@ -125,16 +132,8 @@ def widen_to_bins(bins: Bins, branches: np.ndarray) -> None:
         branch = branches[i]
         if branch.level_count or np.isnan(branch.upper):
             continue
-        first, missing = bins.starts[branch.feature], bins.starts[branch.feature + 1] - 1
-        branch.lower = bins.high[_bin_of(bins, first, missing, branch.lower)]
-        branch.upper = bins.low[_bin_of(bins, first, missing, branch.upper)]
-
-
-@inline
-def _bin_of(bins: Bins, first: int, stop: int, value: float) -> int:
-    count = stop - first
-    while count > 1:
-        half = count >> 1
-        first += half * (bins.low[first + half] <= value)
-        count -= half
-    return first
+        first = bins.starts[branch.feature]
+        count = bins.starts[branch.feature + 1] - 1 - first
+        low, high = window(bins.low, first, count), window(bins.high, first, count)
+        branch.lower = high[_count_below(high, branch.lower)]
+        branch.upper = low[_count_below(high, branch.upper)]

@@ -15,7 +15,7 @@ from cartjit.growth.randomness import priority_of
 from cartjit.growth.records import NO_FEATURE, Limits, Record
 from cartjit.growth.stopping import may_be_leaf
 
-_JUST_UNDER_ONE = 1 - 2.0**-48  # covers the roundings by which `could_win` and the gain differ
+JUST_UNDER_ONE = 1 - 2.0**-48  # covers the roundings by which `could_win` and the gain differ
 
 
 class Sums(NamedTuple):
@@ -88,7 +88,7 @@ def offer(
         and may_be_leaf(node, limits, node.count - left.rows, right_weight)
     ):
         return False
-    best.gain, best.bar = gain, gain * node.weight * _JUST_UNDER_ONE
+    best.gain, best.bar = gain, gain * node.weight * JUST_UNDER_ONE
     best.feature, best.priority, best.order = feature, priority, order
     best.left_count, best.level_count = left.rows, 0
     best.missing_left = missing_left if missing_rows else left.weight > right_weight

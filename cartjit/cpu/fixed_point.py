@@ -36,7 +36,7 @@ class Target(NamedTuple):
     weights: np.ndarray
     bits: int
     y_steps: float  # the steps into which y's unit is divided
-    step_weight: int  # an unweighted row's total for each such step
+    shift: int  # takes an unweighted row's steps to its total
 
 
 def make_target(y: np.ndarray, weights: np.ndarray | None, n_rows: int) -> Target:
@@ -44,7 +44,7 @@ def make_target(y: np.ndarray, weights: np.ndarray | None, n_rows: int) -> Targe
     bits = 62 - (n_rows - 1).bit_length()
     y_bits = min(Y_BITS, bits)
     weights = _NO_WEIGHTS if weights is None else read_only(weights)
-    return Target(read_only(y), weights, bits, 2.0**y_bits, 1 << (bits - y_bits))
+    return Target(read_only(y), weights, bits, 2.0**y_bits, bits - y_bits)
 
 
 @inline
@@ -66,11 +66,16 @@ def set_frame(low: float, high: float, heaviest: float, node: Record) -> None:
 
 
 @inline
+def steps_of(target: Target, node: Record, row: int) -> float:
+    return np.rint((target.y[row] - node.centre) / node.y_unit * target.y_steps)
+
+
+@inline
 def quantise(target: Target, node: Record, row: int) -> tuple[int, int]:
     """Return a row's weight and total in the node's frame."""
-    steps = np.rint((target.y[row] - node.centre) / node.y_unit * target.y_steps)
+    steps = steps_of(target, node, row)
     if len(target.weights) == 0:
-        return 1 << target.bits, np.int64(steps) * target.step_weight
+        return 1 << target.bits, np.int64(steps) << target.shift
     weight = greater(np.rint(target.weights[row] / node.weight_unit * (1 << target.bits)), 1.0)
     return np.int64(weight), np.int64(np.rint(steps * weight / target.y_steps))
 

@@ -7,14 +7,12 @@ its rows, and only screening reads it.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from cartjit.cpu.binning import GROUP, Bins
 from cartjit.cpu.candidates import Sums
-from cartjit.cpu.fixed_point import Target, quantise, refresh_frame
-from cartjit.cpu.intrinsics import add_lanes, lesser, load_lanes, prefetch, store_lanes, window
+from cartjit.cpu.fixed_point import Target, quantise, refresh_frame, steps_of
+from cartjit.cpu.intrinsics import add_lanes, lesser, load_lanes, prefetch, window
 from cartjit.cpu.jit import inline, kernel
 from cartjit.growth.records import HANDED_OVER, OPEN
 
@@ -24,19 +22,9 @@ NO_SLOT = -1
 _ONE_GROUP = (0,) * GROUP
 _JUST_OVER_ONE = 1 + 2.0**-50
 _LOOKAHEAD = 24
-
-
-class Block(NamedTuple):
-    """Scratch space for the rows that one thread is counting."""
-
-    lanes: np.ndarray  # what each row adds to its bins
-    codes: np.ndarray  # for each group of features, each row's codes
-
-
-def make_block(size: int, bins: Bins) -> Block:
-    # The spare codes keep the groups from all falling on the same sets of the cache.
-    codes = np.empty((bins.by_row.shape[1] // GROUP, GROUP * size + 64), bins.by_row.dtype)
-    return Block(np.empty(len(WIDE) * size, np.int64), codes)
+# Within a block, a bin's rows and its steps of y share one int64, which halves the table.
+_COUNT_BITS = 13
+_BLOCK = 2 ** (_COUNT_BITS - 1)
 
 
 @inline
@@ -83,53 +71,78 @@ def plan_histograms(
         subtractions[pair, 1] = frontier[small].home if subtracts else NO_SLOT
 
 
+@inline
+def _announce(rows: np.ndarray, j: int, target: Target, bins: Bins, features: range) -> None:
+    row = rows[np.uint64(lesser(j + _LOOKAHEAD, len(rows) - 1))]
+    prefetch(target.y, row)
+    prefetch(bins.by_row, row * bins.by_row.shape[1] + features.start)
+    prefetch(bins.by_row, row * bins.by_row.shape[1] + features.stop - 1)
+
+
+@inline
+def _count_row(row: int, lanes: tuple, bins: Bins, features: range, table: np.ndarray) -> None:
+    for first in range(features.start, features.stop, GROUP):
+        codes = load_lanes(bins.by_row, row * bins.by_row.shape[1] + first, _ONE_GROUP)
+        starts = load_lanes(bins.starts, first, _ONE_GROUP)
+        for k in range(GROUP):
+            add_lanes(table, (starts[k] + codes[k]) * len(lanes), lanes)
+
+
 @kernel
-def fill_histograms(
+def fill_wide(
     pieces: np.ndarray,
     piece_slots: np.ndarray,
     nodes: np.ndarray,
     target: Target,
     all_rows: np.ndarray,
     bins: Bins,
-    empty: tuple,
-    block: Block,
+    passes: np.ndarray,
     slots: np.ndarray,
 ) -> None:
-    """Write the histogram of each piece to its slot.
+    """Write the histogram of each piece to its slot, in passes over ranges of features."""
+    for i in range(len(pieces)):
+        node, histogram = nodes[pieces[i, 0]], slots[piece_slots[i]]
+        rows = window(all_rows, pieces[i, 1], pieces[i, 2] - pieces[i, 1])
+        for at in range(len(histogram)):
+            histogram[at] = 0
+        for k in range(len(passes) - 1):
+            features = range(passes[k], passes[k + 1])
+            for j in range(len(rows)):
+                _announce(rows, j, target, bins, features)
+                weight, total = quantise(target, node, rows[j])
+                squares = np.int64(float(total) * total / weight * _JUST_OVER_ONE) + 1
+                _count_row(rows[j], (1, total, weight, squares), bins, features, histogram)
 
-    Rows are gathered a block at a time, and counted for one group of features after another, so
-    that the bins being updated fit the first-level cache.
-    """
-    width, size, lanes = bins.by_row.shape[1], len(block.lanes) // len(WIDE), len(empty)
+
+@kernel
+def fill_narrow(
+    pieces: np.ndarray,
+    piece_slots: np.ndarray,
+    nodes: np.ndarray,
+    target: Target,
+    all_rows: np.ndarray,
+    bins: Bins,
+    passes: np.ndarray,
+    packed: np.ndarray,
+    slots: np.ndarray,
+) -> None:
+    """Do as `fill_wide` for unweighted rows, by way of a `packed` table that is left as zeros."""
     for i in range(len(pieces)):
         node, histogram = nodes[pieces[i, 0]], slots[piece_slots[i]]
         for at in range(len(histogram)):
             histogram[at] = 0
-        for first in range(pieces[i, 1], pieces[i, 2], size):
+        for first in range(pieces[i, 1], pieces[i, 2], _BLOCK):
             rows = window(all_rows, first, pieces[i, 2] - first)
-            count = lesser(size, len(rows))
-            for j in range(count):
-                ahead = rows[np.uint64(lesser(j + _LOOKAHEAD, len(rows) - 1))]
-                prefetch(target.y, ahead)
-                prefetch(bins.by_row, ahead * width)
-                prefetch(bins.by_row, ahead * width + width - 1)
-                weight, total = quantise(target, node, rows[j])
-                store_lanes(block.lanes, j * lanes, (1, total))
-                if lanes > 2:
-                    squares = np.int64(float(total) * total / weight * _JUST_OVER_ONE) + 1
-                    store_lanes(block.lanes, j * lanes + 2, (weight, squares))
-                for group in range(len(block.codes)):
-                    codes = load_lanes(bins.by_row, rows[j] * width + group * GROUP, _ONE_GROUP)
-                    store_lanes(block.codes[group], j * GROUP, codes)
-
-            for group in range(len(block.codes)):
-                group_codes = block.codes[group]
-                starts = load_lanes(bins.starts, group * GROUP, _ONE_GROUP)
-                for j in range(count):
-                    values = load_lanes(block.lanes, j * lanes, empty)
-                    for k in range(GROUP):
-                        code = group_codes[np.uint64(j * GROUP + k)]
-                        add_lanes(histogram, (starts[k] + code) * lanes, values)
+            for k in range(len(passes) - 1):
+                features = range(passes[k], passes[k + 1])
+                for j in range(lesser(_BLOCK, len(rows))):
+                    _announce(rows, j, target, bins, features)
+                    both = np.int64(steps_of(target, node, rows[j])) << _COUNT_BITS | 1
+                    _count_row(rows[j], (both,), bins, features, packed)
+            for at in range(len(packed)):
+                histogram[2 * at] += packed[at] & (1 << _COUNT_BITS) - 1
+                histogram[2 * at + 1] += packed[at] >> _COUNT_BITS << target.shift
+                packed[at] = 0
 
 
 @kernel

@@ -59,26 +59,18 @@ def load_lanes(typing: Any, array: Any, index: Any, like: Any) -> Any:
     return kind(array, index, like), generate
 
 
-def _lane_writer(adds: bool) -> Any:
-    @intrinsic
-    def write(typing: Any, array: Any, index: Any, values: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            address = _vector_at(context, builder, signature, args)
-            vector = address.type.pointee(None)
-            for i, lane in enumerate(cgutils.unpack_tuple(builder, args[2])):
-                vector = builder.insert_element(vector, lane, _INT32(i))
-            if adds:
-                vector = builder.add(vector, builder.load(address, align=1))
-            builder.store(vector, address, align=1)
+@intrinsic
+def add_lanes(typing: Any, array: Any, index: Any, values: Any) -> Any:
+    """Add a tuple of integers to adjacent items, in one vector operation."""
 
-        return types.void(array, index, types.UniTuple(array.dtype, len(values))), generate
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _vector_at(context, builder, signature, args)
+        vector = address.type.pointee(None)
+        for i, lane in enumerate(cgutils.unpack_tuple(builder, args[2])):
+            vector = builder.insert_element(vector, lane, _INT32(i))
+        builder.store(builder.add(vector, builder.load(address, align=1)), address, align=1)
 
-    return write
-
-
-# Write a tuple of integers to adjacent items, or add it to them, in one vector operation.
-store_lanes = _lane_writer(adds=False)
-add_lanes = _lane_writer(adds=True)
+    return types.void(array, index, types.UniTuple(array.dtype, len(values))), generate
 
 
 @intrinsic

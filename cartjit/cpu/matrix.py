@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from cartjit.cpu.intrinsics import bits_of, float_of
-from cartjit.cpu.jit import inline
+from cartjit.cpu.intrinsics import bits_of, float_of, lesser
+from cartjit.cpu.jit import inline, kernel
 
 MISSING_KEY = np.uint64(2**64 - 1)  # after the key of infinity
+TILE = 128  # rows gathered together, which stay in the cache from one feature to the next
 _SIGN = -(2**63)
 
 
@@ -59,32 +60,25 @@ def cell(matrix: Matrix, row: int, feature: int) -> float:
     return np.float64(matrix.singles[index])
 
 
-def _bits_to_key(bits: Any) -> Any:
-    return bits ^ ((bits >> 63) | _SIGN)
-
-
-def _key_to_bits(key: Any) -> Any:
-    return key ^ ((~key >> 63) | _SIGN)
-
-
-_one_bits_to_key, _one_key_to_bits = inline(_bits_to_key), inline(_key_to_bits)
-
-
 @inline
 def key_of(value: float) -> np.uint64:
     """Return an integer that sorts as the value does, with one key for ±0 and one for NaN."""
-    return np.uint64(_one_bits_to_key(bits_of(value + 0.0))) if value == value else MISSING_KEY
+    bits = bits_of(value + 0.0)
+    return np.uint64(bits ^ ((bits >> 63) | _SIGN)) if value == value else MISSING_KEY
 
 
 @inline
 def value_of(key: np.uint64) -> float:
-    return float_of(_one_key_to_bits(np.int64(key)))
+    bits = np.int64(key)
+    return float_of(bits ^ ((~bits >> 63) | _SIGN))
 
 
-def keys_of(values: np.ndarray) -> np.ndarray:
-    """Return the keys of float64 values that are not missing."""
-    return _bits_to_key((values + 0.0).view(np.int64)).view(np.uint64)
-
-
-def values_of(keys: np.ndarray) -> np.ndarray:
-    return _key_to_bits(keys.view(np.int64)).view(np.float64)
+@kernel
+def gather_values(
+    matrix: Matrix, rows: np.ndarray, features: np.ndarray, values: np.ndarray
+) -> None:
+    """Write one row of `values` for each feature."""
+    for first in range(0, len(rows), TILE):
+        for i in range(len(features)):
+            for j in range(first, lesser(first + TILE, len(rows))):
+                values[i, np.uint64(j)] = cell(matrix, rows[np.uint64(j)], features[i])

@@ -18,7 +18,7 @@ import numpy as np
 
 from cartjit.cpu.intrinsics import lesser, prefetch, window
 from cartjit.cpu.jit import inline, kernel, macro
-from cartjit.cpu.matrix import MISSING_KEY, Matrix, cell, key_of
+from cartjit.cpu.matrix import MISSING_KEY, TILE, Matrix, cell, key_of
 from cartjit.cpu.sorting import SortSpace, sort_keys
 from cartjit.growth.records import OPEN, Limits, Record
 
@@ -27,7 +27,6 @@ OFFSET_BITS = np.uint64(32)
 # Lookups by offset leave the cache in nodes larger than this, and are then announced ahead.
 CACHED_ROWS = 2**16
 LOOKAHEAD = 64
-_TILE = 128  # rows gathered together, which stay in the cache from one feature to the next
 
 
 class Presorted(NamedTuple):
@@ -37,7 +36,7 @@ class Presorted(NamedTuple):
     entries: np.ndarray  # one row for each feature
     totals: np.ndarray  # of each row, in its node's frame
     weights: np.ndarray  # likewise; empty if unweighted
-    moves: np.ndarray  # in a partition, 2 * (a row's offset in its child) + goes_left
+    moves: np.ndarray  # in a partition, 2 * (a row's old offset ^ its new one) + goes_left
 
 
 @inline
@@ -58,15 +57,17 @@ def part_of(node: Record, array: np.ndarray) -> np.ndarray:
 
 @kernel
 def gather_keys(
-    matrix: Matrix, first_feature: int, rows: np.ndarray, first: int, entries: np.ndarray
+    matrix: Matrix, pieces: np.ndarray, nodes: np.ndarray, rows: np.ndarray, entries: np.ndarray
 ) -> None:
-    """Write the keys of some rows to the columns of `entries` from `first` on."""
-    for start in range(0, len(rows), _TILE):
-        tile = rows[start : start + _TILE]
-        for feature in range(len(entries)):
-            keys = entries[feature][first + start :]
-            for i in range(len(tile)):
-                keys[i] = key_of(cell(matrix, tile[i], first_feature + feature))
+    """Write the sort keys of some nodes' rows."""
+    for i in range(len(pieces)):
+        home = nodes[pieces[i, 0]].home
+        for first in range(pieces[i, 1], pieces[i, 2], TILE):
+            tile = window(rows, first, lesser(TILE, pieces[i, 2] - first))
+            for feature in range(len(entries)):
+                keys = window(entries[feature], first + home, len(tile))
+                for j in range(len(tile)):
+                    keys[j] = key_of(cell(matrix, tile[j], feature))
 
 
 @kernel
@@ -103,15 +104,25 @@ def route_rows(nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray, state:
             moves[offset_of(entries[j])] = goes_left
 
         rows, spare = state.rows[node.start :], part_of(node, state.totals)
-        left = right = 0
+        left = 0
         for j in range(len(moves)):
-            goes_left = moves[j] == 1
-            moves[j] = 2 * left + 1 if goes_left else 2 * right
-            spare[np.uint64(left if goes_left else split.left_count + right)] = rows[j]
-            left += goes_left
-            right += not goes_left
+            is_left = np.int64(moves[j])  # used in arithmetic, as no branch could be predicted
+            offset = left * is_left + (j - left) * (1 - is_left)
+            moves[j] = 2 * (offset ^ j) + is_left
+            spare[np.uint64(offset + split.left_count * (1 - is_left))] = rows[j]
+            left += is_left
         for j in range(len(spare)):
             rows[j] = spare[j]
+
+
+@inline
+def _follow_move(
+    entries: np.ndarray, at: np.uint64, left: np.uint64, moves: np.ndarray, spare: np.ndarray
+) -> np.uint64:
+    """Write an entry to both sides, of which the wrong one is overwritten later."""
+    move = np.uint64(moves[offset_of(entries[at])])
+    entries[left] = spare[at - left] = entries[at] ^ move >> np.uint64(1)
+    return left + (move & np.uint64(1))
 
 
 @kernel
@@ -124,7 +135,6 @@ def partition_entries(
     all_entries: np.ndarray,
 ) -> None:
     """Follow the rows' moves in some features, where a child will be searched."""
-    one = np.uint64(1)
     for i in range(len(nodes)):
         node, left_count = nodes[i], splits[i].left_count
         if node.status != OPEN or node.depth + 1 >= limits.max_depth:
@@ -135,14 +145,12 @@ def partition_entries(
         announced = node.count - LOOKAHEAD if node.count > CACHED_ROWS else 0
         for feature in range(len(all_entries)):
             entries = part_of(node, all_entries[feature])
-            left = right = np.uint64(0)
-            for j in range(len(entries)):
-                if j < announced:
-                    prefetch(moves, offset_of(entries[np.uint64(j + LOOKAHEAD)]))
-                move = np.uint64(moves[offset_of(entries[j])])
-                entry = entries[j] >> OFFSET_BITS << OFFSET_BITS | move >> one
-                entries[left] = spare[right] = entry  # the wrong one is overwritten later
-                left += move & one
-                right += ~move & one
-            for at in range(right):
-                entries[left + at] = spare[at]
+            left = np.uint64(0)
+            for j in range(announced):
+                prefetch(moves, offset_of(entries[np.uint64(j + LOOKAHEAD)]))
+                left = _follow_move(entries, np.uint64(j), left, moves, spare)
+            for at in range(np.uint64(announced), np.uint64(len(entries))):
+                left = _follow_move(entries, at, left, moves, spare)
+            right = window(entries, left, len(entries) - np.int64(left))
+            for j in range(len(right)):
+                right[j] = spare[j]

@@ -11,14 +11,15 @@ import numpy as np
 from cartjit.cpu import presort, sorted_scan, tuning
 from cartjit.cpu.candidates import keep_better
 from cartjit.cpu.categories import level_space
+from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.problem import Problem
 from cartjit.cpu.sorting import sort_space
 from cartjit.cpu.threads import Scratch, Team, equal_ranges
 from cartjit.growth.levels import Grower
 from cartjit.growth.records import OPEN, SPLIT, Branches
 
-# Writes the keys of some rows to the entries, from a given column on.
-KeyWriter = Callable[[np.ndarray, int, np.ndarray], None]
+# Takes pieces, their nodes and the rows, and writes the pieces' sort keys to the entries.
+KeyWriter = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]
 
 _GATHER_COST = 3.0  # nanoseconds a cell
 _ROW_COST = 5.0  # nanoseconds a row, to round it or to route it
@@ -56,11 +57,12 @@ class SortedBackend:
             moves=np.empty(size, np.uint32),
         )
         self._sort_space = Scratch(lambda: sort_space(largest))
+        self._scan_space = Scratch(lambda: sorted_scan.scan_space(largest, self._n_features))
         self._priorities = Scratch(lambda: np.empty(self._n_features, np.int64))
         self._level_space = Scratch(lambda: level_space(min(largest, problem.level_counts.max())))
         self._is_divided = team.task_count(size * self._n_features * tuning.LEVEL_COST) > 1
         self._plan = _Plan(size, [slice(None)], [(slice(None), slice(None))])
-        self._sort(roots, write_keys or partial(presort.gather_keys, problem.matrix, 0))
+        self._sort(roots, write_keys or partial(presort.gather_keys, problem.matrix))
 
     def _features_in(self, features: slice) -> tuple[np.ndarray, np.ndarray]:
         """Return the ordered and the categorical features of a range."""
@@ -69,13 +71,9 @@ class SortedBackend:
 
     def _sort(self, roots: np.ndarray, write_keys: KeyWriter) -> None:
         rows, entries = self._state.rows, self._state.entries
-        pieces = [
-            (rows[start:][part], start + home + part.start)
-            for start, count, home in roots[["start", "count", "home"]].tolist()
-            for part in self._team.ranges(count, count * self._n_features * _GATHER_COST)
-        ]
+        pieces = Pieces(roots["start"], roots["count"], self._n_features * _GATHER_COST, self._team)
+        pieces.each(lambda part: write_keys(pieces.table[part], roots, rows, entries))
         cells = entries.size
-        self._team.each(lambda piece: write_keys(*piece, entries), pieces, cells * _GATHER_COST)
         self._team.each(
             lambda features: presort.sort_entries(roots, self._sort_space.mine, entries[features]),
             self._team.ranges(self._n_features, cells * tuning.SORT_COST),
@@ -151,7 +149,8 @@ class SortedBackend:
         self, nodes: np.ndarray, ordered: np.ndarray, categorical: np.ndarray, splits: np.ndarray
     ) -> None:
         matrix, _, target, limits, _ = self._problem
-        sorted_scan.scan_ordered(nodes, ordered, matrix, target.bits, limits, self._state, splits)
+        space = self._scan_space.mine
+        sorted_scan.scan_ordered(nodes, ordered, matrix, target, limits, self._state, space, splits)
         if len(categorical):
             sorted_scan.scan_categorical(
                 nodes, categorical, target.bits, limits, self._state, self._level_space.mine, splits

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from cartjit.cpu.candidates import Sums, clear, could_win, offer, plus
+from cartjit.cpu.candidates import JUST_UNDER_ONE, Sums, clear, could_win, offer, plus
 from cartjit.cpu.categories import LevelSpace, list_levels, scan_levels, set_group
 from cartjit.cpu.fixed_point import Target, quantise, refresh_frame
-from cartjit.cpu.intrinsics import greater, lesser, prefetch
+from cartjit.cpu.intrinsics import greater, lesser, prefetch, window
 from cartjit.cpu.jit import helper, inline, kernel
 from cartjit.cpu.matrix import Matrix, cell
 from cartjit.cpu.presort import (
@@ -19,10 +21,39 @@ from cartjit.cpu.presort import (
     part_of,
     rank_of,
 )
-from cartjit.growth.randomness import find_cutoff, is_drawn, priority_of
-from cartjit.growth.records import NO_FEATURE, OPEN, Limits, Record
+from cartjit.growth.randomness import feature_of, find_cutoff, is_drawn, priority_of
+from cartjit.growth.records import LAST_PRIORITY, NO_FEATURE, OPEN, Limits, Record
+from cartjit.growth.stopping import may_be_leaf
 
+SMALL_NODE = 64  # the most rows whose scores, under 2**48, are exact in every step of a gain
 _BLOCK = 16  # entries that one test can rule out together
+
+
+class ScanSpace(NamedTuple):
+    """Scratch space for one thread."""
+
+    blocks: np.ndarray
+    terms: np.ndarray
+    peaks: np.ndarray
+    gains: np.ndarray
+    scores: np.ndarray
+    scored: np.ndarray
+    left_over: np.ndarray
+
+
+_BLOCK_RECORD = np.dtype([("total", "i8"), ("bound", "f8")], align=True)
+
+
+def scan_space(most_rows: int, n_features: int) -> ScanSpace:
+    return ScanSpace(
+        np.empty(most_rows // _BLOCK + 1, _BLOCK_RECORD),
+        np.empty(SMALL_NODE, np.int64),
+        np.empty(SMALL_NODE, np.int64),
+        np.empty(SMALL_NODE),
+        np.empty((n_features, SMALL_NODE), np.int64),
+        np.empty(n_features, np.int64),
+        np.empty(n_features, np.int64),
+    )
 
 
 @kernel
@@ -56,103 +87,223 @@ def prepare_nodes(
             node.cutoff = find_cutoff(priorities[:varying], limits.max_features)
 
 
+class Summands(NamedTuple):
+    """What the rows of one node add to sums, by offset."""
+
+    totals: np.ndarray
+    weights: np.ndarray  # empty if each is 2**bits
+    bits: int
+
+
 @inline
-def _row_sums(entry: np.uint64, totals: np.ndarray, weights: np.ndarray, bits: int) -> Sums:
+def _summands(node: Record, state: Presorted, bits: int) -> Summands:
+    return Summands(part_of(node, state.totals), part_of(node, state.weights), bits)
+
+
+@inline
+def _row_sums(entry: np.uint64, summands: Summands) -> Sums:
     offset = offset_of(entry)
-    return Sums(1, weights[offset] if len(weights) else 1 << bits, totals[offset])
+    weight = summands.weights[offset] if len(summands.weights) else 1 << summands.bits
+    return Sums(1, weight, summands.totals[offset])
 
 
 @inline
-def _missing_sums(entries: np.ndarray, totals: np.ndarray, weights: np.ndarray, bits: int) -> Sums:
+def _missing_sums(entries: np.ndarray, summands: Summands) -> Sums:
     """Sum the missing values of a feature that has some present."""
     missing, last = Sums(0, 0, 0), np.uint64(len(entries) - 1)
     while rank_of(entries[last]) == MISSING_RANK:
-        missing = plus(missing, _row_sums(entries[last], totals, weights, bits))
+        missing = plus(missing, _row_sums(entries[last], summands))
         last -= np.uint64(1)
     return missing
 
 
 @inline
-def _skip_blocks(
-    node: Record, entries: np.ndarray, totals: np.ndarray, bar: float, at: int, left: Sums
-) -> tuple[int, int]:
-    """Pass the blocks from `at` on in which no cut of unweighted rows can reach the bar.
+def _scan_stretch(
+    node: Record,
+    limits: Limits,
+    feature: int,
+    entries: np.ndarray,
+    summands: Summands,
+    left: Sums,
+    missing: tuple[int, bool],
+    best: Record,
+) -> None:
+    """Offer the cut after each of some entries but the last, with `left` before them all."""
+    for j in range(len(entries) - 1):
+        left = plus(left, _row_sums(entries[j], summands))
+        if could_win(node, best, left.weight, left.total) and _is_cut(entries, j):
+            offer(node, limits, feature, left, missing[0], missing[1], best)
 
-    Returns where it stopped, and the total so far. With y centred, a cut of running sum s has
-    the contrast (s w)², so the extremes of s bound a block at a few integer operations a row.
+
+@inline
+def _is_cut(entries: np.ndarray, after: int) -> bool:
+    return rank_of(entries[np.uint64(after)]) != rank_of(entries[np.uint64(after + 1)])
+
+
+@inline
+def _scan_blocks(
+    node: Record,
+    limits: Limits,
+    feature: int,
+    entries: np.ndarray,
+    summands: Summands,
+    before: Sums,
+    missing: tuple[int, bool],
+    blocks: np.ndarray,
+    best: Record,
+) -> None:
+    """Do as `_scan_stretch` on unweighted rows, but only in the blocks that could hold a winner.
+
+    With y centred, a cut of running sum s has the contrast (s w)², so the extremes of s bound a
+    block for a few integer operations a row. The most promising block then sets the bar.
     """
+    totals, _, bits = summands
     mean = node.total // node.count  # too low by under 1, so s drifts by under `count`
     slack = node.count + node.weight * 2.0**-46  # and the rounding of a contrast is within this
-    rows, centred = left.rows, left.total - left.rows * mean
-    bar /= float(node.count) * node.count
-    while at + _BLOCK < len(entries):
-        low = high = running = centred
-        if node.count > CACHED_ROWS and at + _BLOCK + LOOKAHEAD < len(entries):
-            for j in range(_BLOCK):
-                prefetch(totals, offset_of(entries[np.uint64(at + LOOKAHEAD + j)]))
+    count, running = (len(entries) - 1) // _BLOCK, before.total - before.rows * mean
+    announced = count - LOOKAHEAD // _BLOCK if node.count > CACHED_ROWS else 0
+    leader, lead = count, 0.0
+    for block in range(count):
+        rows, first = before.rows + block * _BLOCK, block * _BLOCK
+        blocks[block].total = running + rows * mean
+        for j in range(_BLOCK if block < announced else 0):
+            prefetch(totals, offset_of(entries[np.uint64(first + LOOKAHEAD + j)]))
+        low = high = running
         for j in range(_BLOCK):
-            running += totals[offset_of(entries[np.uint64(at + j)])] - mean
+            running += totals[offset_of(entries[np.uint64(first + j)])] - mean
             low, high = lesser(low, running), greater(high, running)
-        peak = greater(high, -low) + slack
+        peak = (greater(high, -low) + slack) * node.count
         nearest_end = lesser(rows + 1, node.count - rows - _BLOCK)
-        if peak * peak >= bar * (nearest_end * (node.count - nearest_end)):
-            break
-        at, rows, centred = at + _BLOCK, rows + _BLOCK, running
-    return at, centred + rows * mean
+        bound = peak * peak / (nearest_end * (node.count - nearest_end))
+        if rank_of(entries[np.uint64(first)]) == rank_of(entries[np.uint64(first + _BLOCK)]):
+            bound = -np.inf
+        blocks[block].bound = bound
+        if bound > lead and nearest_end > limits.min_leaf:
+            leader, lead = block, bound
+    blocks[count].total = running + (before.rows + count * _BLOCK) * mean
+    blocks[count].bound = np.inf  # the rows that are left over
+
+    for turn in range(-1, count + 1):
+        block = leader if turn < 0 else turn
+        if blocks[block].bound >= best.bar:
+            blocks[block].bound = -np.inf
+            rows, first = before.rows + block * _BLOCK, block * _BLOCK
+            stretch = window(entries, first, lesser(_BLOCK + 1, len(entries) - first))
+            left = Sums(rows, rows << bits, blocks[block].total)
+            _scan_stretch(node, limits, feature, stretch, summands, left, missing, best)
+
+
+@helper
+def _scan_small(
+    node: Record,
+    limits: Limits,
+    features: np.ndarray,
+    target: Target,
+    state: Presorted,
+    space: ScanSpace,
+    best: Record,
+) -> int:
+    """Search a small node of unweighted rows, with no branch that depends on their targets.
+
+    Here a contrast is the square of an exact integer, its score, so at any one position the
+    greatest score wins. Features with missing values are left over: it lists them in the space,
+    and returns their number.
+    """
+    totals, count = part_of(node, state.totals), np.uint64(node.count)
+    terms, peaks, gains = space.terms, space.peaks, space.gains
+    for j in range(node.count):
+        terms[j] = (totals[j] >> target.shift) * node.count - (node.total >> target.shift)
+        peaks[j] = -1
+    scored = left_over = 0
+    for k in range(len(features)):
+        entries = part_of(node, state.entries[np.uint64(features[k])])
+        if not is_drawn(node, limits, features[k]):
+            continue
+        if rank_of(entries[count - np.uint64(1)]) == MISSING_RANK:
+            space.left_over[left_over] = features[k]
+            left_over += 1
+            continue
+        running, scores = 0, space.scores[np.uint64(scored)]
+        for j in range(node.count - 1):
+            running += terms[offset_of(entries[j])]
+            scores[j] = abs(running) | -np.int64(not _is_cut(entries, j))
+            peaks[j] = greater(peaks[j], scores[j])
+        space.scored[np.uint64(scored)] = features[k]
+        scored += 1
+
+    lead = 0.0
+    for j in range(node.count - 1):
+        fewer = lesser(j + 1, node.count - j - 1)
+        is_allowed = (peaks[j] >= 0) & may_be_leaf(node, limits, fewer, fewer << target.bits)
+        gains[j] = float(peaks[j]) ** 2 / (fewer * (node.count - fewer)) if is_allowed else -1.0
+        lead = greater(lead, gains[j])
+    for j in range(node.count - 1):
+        if gains[j] < lead * JUST_UNDER_ONE:
+            continue
+        first = LAST_PRIORITY
+        for k in range(scored):
+            priority = priority_of(node, limits, space.scored[k])
+            first = lesser(first, priority | LAST_PRIORITY * (space.scores[k, j] != peaks[j]))
+        entries, total = part_of(node, state.entries[feature_of(first)]), 0
+        for i in range(j + 1):
+            total += totals[offset_of(entries[i])]
+        left = Sums(j + 1, j + 1 << target.bits, total)
+        offer(node, limits, feature_of(first), left, 0, False, best)
+    return left_over
+
+
+@helper
+def _scan_feature(
+    node: Record,
+    limits: Limits,
+    feature: int,
+    entries: np.ndarray,
+    summands: Summands,
+    blocks: np.ndarray,
+    best: Record,
+) -> None:
+    missing = _missing_sums(entries, summands)
+    for missing_left in range(1 + (missing.rows > 0)):
+        left, side = missing if missing_left else Sums(0, 0, 0), (missing.rows, missing_left > 0)
+        # Cuts follow all but the last of these. The first missing row makes one more.
+        cut = window(entries, 0, node.count - missing.rows + (missing.rows > 0) - missing_left)
+        if len(summands.weights) == 0 and node.count > SMALL_NODE:
+            _scan_blocks(node, limits, feature, cut, summands, left, side, blocks, best)
+        else:
+            _scan_stretch(node, limits, feature, cut, summands, left, side, best)
 
 
 @kernel
 def scan_ordered(
     nodes: np.ndarray,
-    features: np.ndarray,
+    all_features: np.ndarray,
     matrix: Matrix,
-    bits: int,
+    target: Target,
     limits: Limits,
     state: Presorted,
+    space: ScanSpace,
     splits: np.ndarray,
 ) -> None:
     """Write each open node's best split on some ordered features."""
     for i in range(len(nodes)):
-        node, best = nodes[i], splits[i]
+        node, best, features = nodes[i], splits[i], all_features
         clear(best)
         if node.status != OPEN:
             continue
-        totals, weights = part_of(node, state.totals), part_of(node, state.weights)
-        may_skip = len(weights) == 0 and node.count > 4 * _BLOCK
+        if node.count <= SMALL_NODE and len(state.weights) == 0:
+            left_over = _scan_small(node, limits, features, target, state, space, best)
+            features = window(space.left_over, 0, left_over)
+        summands = _summands(node, state, target.bits)
         for k in range(len(features)):
-            feature = features[k]
-            if node.count == 2 and best.feature != NO_FEATURE:  # every split of two rows ties
-                if priority_of(node, limits, feature) > best.priority:
-                    continue
-            entries = part_of(node, state.entries[feature])
-            if rank_of(entries[0]) == rank_of(entries[-1]) or not is_drawn(node, limits, feature):
-                continue
-            missing = _missing_sums(entries, totals, weights, bits)
-            for missing_left in range(1 + (missing.rows > 0)):
-                left = missing if missing_left else Sums(0, 0, 0)
-                # Cuts follow all but the last of these. The first missing row makes one more.
-                cut = entries[: node.count - missing.rows + (missing.rows > 0) - missing_left]
-                at = 0
-                while at < len(cut) - 1:
-                    stop = len(cut) - 1
-                    if may_skip:
-                        reached, total = _skip_blocks(node, cut, totals, best.bar, at, left)
-                        rows = left.rows + reached - at
-                        left, at = Sums(rows, rows << bits, total), reached
-                        stop = lesser(stop, at + _BLOCK)
-                    for j in range(np.uint64(at), np.uint64(stop)):
-                        left = plus(left, _row_sums(cut[j], totals, weights, bits))
-                        if could_win(node, best, left.weight, left.total) and (
-                            rank_of(cut[j]) != rank_of(cut[j + np.uint64(1)])
-                        ):
-                            offer(node, limits, feature, left, missing.rows, missing_left > 0, best)
-                    at = stop
+            entries = part_of(node, state.entries[features[k]])
+            if rank_of(entries[0]) != rank_of(entries[-1]) and is_drawn(node, limits, features[k]):
+                _scan_feature(node, limits, features[k], entries, summands, space.blocks, best)
 
         if best.feature != NO_FEATURE:
             entries, first_right = part_of(node, state.entries[best.feature]), best.order >> 1
-            node_rows = state.rows[node.start :]
-            best.lower = cell(matrix, node_rows[offset_of(entries[first_right - 1])], best.feature)
-            best.upper = cell(matrix, node_rows[offset_of(entries[first_right])], best.feature)
+            rows = window(state.rows, node.start, node.count)
+            best.lower = cell(matrix, rows[offset_of(entries[first_right - 1])], best.feature)
+            best.upper = cell(matrix, rows[offset_of(entries[first_right])], best.feature)
 
 
 @helper
@@ -164,13 +315,13 @@ def _gather_groups(
     The index of a run's last entry stands in for its code, and rises as the code does.
     """
     entries = part_of(node, state.entries[feature])
-    totals, weights = part_of(node, state.totals), part_of(node, state.weights)
+    summands = _summands(node, state, bits)
     count, sums, previous = 0, Sums(0, 0, 0), -1
     for j in range(len(entries)):
         is_new = rank_of(entries[j]) != previous
         previous = rank_of(entries[j])
         count += is_new
-        sums = plus(Sums(0, 0, 0) if is_new else sums, _row_sums(entries[j], totals, weights, bits))
+        sums = plus(Sums(0, 0, 0) if is_new else sums, _row_sums(entries[j], summands))
         set_group(groups, count - 1, j, sums)
     if previous == MISSING_RANK:
         return count - 1, sums

@@ -15,7 +15,7 @@ _TYPICAL_LEVELS = 8
 
 
 def grow_subtrees(
-    problem: Problem, nodes: np.ndarray, write_keys: KeyWriter | None, grow: Grower, team: Team
+    problem: Problem, nodes: np.ndarray, write_keys: KeyWriter, grow: Grower, team: Team
 ) -> list[Branches]:
     """Give each large node to the whole team, and each batch of small ones to one thread.
 

@@ -11,13 +11,13 @@ LONGEST_TASK = 100_000_000
 # Spare tasks let a thread that finishes early take over from one that is late.
 TASKS_PER_THREAD = 4
 
-# Rows gathered at a time for a histogram: enough to pay for cycling its bins through the
-# first-level cache, and few enough to stay in the second.
-HISTOGRAM_BLOCK = 2048
+# Features counted in one pass over a node's rows, so that their bins stay in the cache.
+FEATURES_PER_PASS = 32
 # The histograms searched at a time. Larger frontiers go in batches, depth first.
 HISTOGRAM_BYTES = 16 * 2**20
 
-# A node is left to the sorted scan when it has fewer cells than this for each bin.
+# A node with many levels to go is left to the sorted scan once it has fewer cells than this for
+# each bin. With few levels to go, it must be smaller still for the sort to pay.
 CELLS_PER_BIN = 3
 # Below this many rows, "best" does not bin at all.
 FEWEST_BINNED_ROWS = 30_000

@@ -1,25 +1,17 @@
-"""Choosing each feature's bins.
-
-Edges are keys (see `cartjit.cpu.matrix`). Each is the upper limit of a bin, and the last is
-always that of infinity, which only missing values exceed.
-"""
+"""Binning a matrix: edges from a sample, then one pass that codes every cell."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from cartjit.cpu.binning import GROUP, Bins, code_rows, make_search_trees
-from cartjit.cpu.matrix import MISSING_KEY, Matrix, keys_of, values_of
-from cartjit.cpu.presort import gather_keys
+from cartjit.cpu.binning import EXPONENT_BITS, GROUP, Bins, Edges, code_rows
+from cartjit.cpu.matrix import Matrix, gather_values
 from cartjit.cpu.threads import Scratch, Team
+from cartjit.data import edges
 
-SAMPLE_PER_BIN = 64  # a bin's share of the rows is then right to about an eighth
-SMALLEST_SAMPLE = 2**14
-
-_INFINITY = keys_of(np.array([np.inf]))
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
-_SAMPLE_COST = 15.0  # nanoseconds a sampled cell
-_CODE_COST = 3.0  # nanoseconds a cell
+_SAMPLE_COST = 12.0  # nanoseconds a sampled cell
+_CODE_COST = 2.0  # nanoseconds a cell
+_SAMPLED_TOGETHER = 32  # features
 
 
 class Binner:
@@ -40,112 +32,94 @@ class Binner:
         dtype = np.min_scalar_type(max(max_bins, level_counts.max()))
         self._by_row = np.zeros((n_rows, n_features + -n_features % GROUP), dtype)
         self._by_feature = np.empty((n_features, n_rows), dtype)
-        self._edges = [_INFINITY] * n_features
-        self._extremes = [np.empty(0)] * n_features
-        # The sampled values, and their weights, of each feature that may have a bin for each.
-        self._few: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._edges: dict[int, np.ndarray] = {}
+        self._extremes: dict[int, np.ndarray] = {}
+        self._centres = np.full(n_features, np.nan)
+        self._few: dict[int, edges.Distribution] = {}  # samples that may have missed rare values
 
     def make_bins(self, weights: np.ndarray | None) -> Bins:
-        sample = self._rows[sample_positions(len(self._rows), self._max_bins)]
+        sample = self._rows[edges.sample_positions(len(self._rows), self._max_bins)]
         weights = None if weights is None else weights[sample]
-        n_features = len(self._edges)
-        cost = len(sample) * n_features * _SAMPLE_COST
-        parts = self._team.ranges(n_features, cost)
-        self._team.each(lambda part: self._sample_edges(part, sample, weights), parts, cost)
-        self._code(list(range(n_features)))
+        features = np.arange(len(self._level_counts))
+        for feature in features[self._level_counts >= 0].tolist():
+            codes = np.arange(self._level_counts[feature], dtype=float)
+            self._set_edges(feature, edges.edges_after(codes), codes)
+        ordered = features[self._level_counts < 0]
+        cost = len(sample) * len(ordered) * _SAMPLE_COST
+        parts = self._team.ranges(len(ordered), cost)
+        self._team.each(lambda part: self._sample(ordered[part], sample, weights), parts, cost)
+        self._code(features)
 
-        if mixed := [f for f in sorted(self._few) if np.not_equal(*self._extremes[f].T)[:-1].any()]:
+        if mixed := [feature for feature in sorted(self._few) if self._is_mixed(feature).any()]:
             self._team.each(self._add_rare_values, mixed, len(mixed) * len(self._rows) * _CODE_COST)
-            self._code(mixed)
+            self._code(np.array(mixed))
+        return self._collect()
 
-        padding = self._by_row.shape[1] - n_features
-        starts = np.cumsum([0, *map(len, self._extremes), *[1] * padding])
-        low, high = values_of(np.concatenate(self._extremes).T.copy())
-        return Bins(starts, low, high, self._by_row, self._by_feature)
+    def _values(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+        values = np.empty((len(features), len(rows)))
+        gather_values(self._matrix, rows, features, values)
+        return values
 
-    def _keys(self, rows: np.ndarray, features: slice) -> np.ndarray:
-        keys = np.empty((features.stop - features.start, len(rows)), np.uint64)
-        gather_keys(self._matrix, features.start, rows, 0, keys)
-        return keys
+    def _set_edges(self, feature: int, limits: np.ndarray, known_values: np.ndarray) -> None:
+        self._edges[feature] = np.append(limits, np.nan)
+        self._extremes[feature] = edges.extremes_within(limits, known_values)
+        if self._level_counts[feature] < 0:
+            self._centres[feature] = edges.densest_point(limits)
 
-    def _sample_edges(self, features: slice, rows: np.ndarray, weights: np.ndarray | None) -> None:
-        for feature, keys in enumerate(self._keys(rows, features), features.start):
-            if self._level_counts[feature] >= 0:
-                values = keys_of(np.arange(self._level_counts[feature], dtype=float))
-            else:
-                values, weights_so_far = _distinct(keys, weights)
-                if len(values) > self._max_bins:
-                    self._edges[feature] = quantile_edges(values, weights_so_far, self._max_bins)
-                    continue
-                if len(rows) < len(self._rows):
-                    self._few[feature] = values, weights_so_far
-            self._edges[feature] = _edges_after(values)
+    def _sample(self, features: np.ndarray, rows: np.ndarray, weights: np.ndarray | None) -> None:
+        for first in range(0, len(features), _SAMPLED_TOGETHER):
+            some = features[first : first + _SAMPLED_TOGETHER]
+            for feature, values in zip(some.tolist(), self._values(rows, some), strict=True):
+                sample = edges.distribution_of(values, weights)
+                if len(sample.values) > self._max_bins:
+                    limits = edges.quantile_edges(sample, self._max_bins)
+                else:
+                    limits, self._few[feature] = edges.edges_after(sample.values), sample
+                self._set_edges(feature, limits, sample.values)
+
+    def _is_mixed(self, feature: int) -> np.ndarray:
+        low, high = self._extremes[feature]
+        return low < high
 
     def _add_rare_values(self, feature: int) -> None:
         """Look through the bins that hold a value that the sample missed."""
-        values, weights_so_far = self._few[feature]
-        is_mixed = np.not_equal(*self._extremes[feature].T)
-        is_mixed[-1] = False
-        rows = self._rows[is_mixed[self._by_feature[feature][self._rows]]]
-        keys = np.concatenate([values, *self._keys(rows, slice(feature, feature + 1))])
-        found, _ = _distinct(keys, None)
-        if len(found) <= self._max_bins:
-            self._edges[feature] = _edges_after(found)
-        elif len(values) > 0:
-            self._edges[feature] = quantile_edges(values, weights_so_far, self._max_bins)
-        else:  # the sample was all missing
-            self._edges[feature] = quantile_edges(*_distinct(keys, None), self._max_bins)
+        sample = self._few[feature]
+        rows = self._rows[self._is_mixed(feature).take(self._by_feature[feature].take(self._rows))]
+        values = np.concatenate([sample.values, *self._values(rows, np.array([feature]))])
+        found = edges.distribution_of(values, None)
+        if len(found.values) <= self._max_bins:
+            limits = edges.edges_after(found.values)
+        else:
+            limits = edges.quantile_edges(sample if len(sample.values) else found, self._max_bins)
+        self._set_edges(feature, limits, found.values)
 
-    def _code(self, features: list[int]) -> None:
-        trees = make_search_trees(np.array(features), [self._edges[f] for f in features])
-        nothing = np.array([MISSING_KEY, 0], np.uint64)
-        extremes = Scratch(lambda: np.tile(nothing, (len(trees.keys), 1)))
-        codes = self._by_row, self._by_feature
+    def _code(self, features: np.ndarray) -> None:
+        limits = [self._edges[feature] for feature in features.tolist()]
+        starts = np.cumsum([0, *map(len, limits)])
+        bits = max(self._max_bins, 255).bit_length()
+        table = Edges(features, starts, np.concatenate(limits), self._centres[features], bits)
+        known = np.hstack([self._extremes[feature] for feature in features.tolist()])
+        extremes = Scratch(known.copy)
+        shape = len(features), 2 << bits + EXPONENT_BITS
+        hints = Scratch(lambda: np.zeros(shape, self._by_row.dtype))
+
+        def code(part: slice) -> None:
+            rows, codes = self._rows[part], (self._by_row, self._by_feature)
+            code_rows(self._matrix, rows, table, hints.mine, extremes.mine, *codes)
+
         cost = len(self._rows) * len(features) * _CODE_COST
-        self._team.each(
-            lambda part: code_rows(self._matrix, self._rows[part], trees, extremes.mine, *codes),
-            self._team.ranges(len(self._rows), cost),
-            cost,
-        )
-        met = np.array(list(extremes.made.values()))
-        merged = np.column_stack([met[:, :, 0].min(axis=0), met[:, :, 1].max(axis=0)])
-        for feature, start in zip(features, trees.starts.tolist(), strict=False):
-            edges = self._edges[feature]
-            found = self._extremes[feature] = merged[start : start + len(edges) + 1]
-            is_empty = found[:-1, 0] > found[:-1, 1]
-            found[:-1][is_empty] = edges[is_empty, None]  # keeps the extremes in rising order
+        self._team.each(code, self._team.ranges(len(self._rows), cost), cost)
+        for low, high in extremes.made.values():
+            np.minimum(known[0], low, out=known[0])
+            np.maximum(known[1], high, out=known[1])
+        self._extremes.update(zip(features.tolist(), np.hsplit(known, starts[1:-1]), strict=True))
 
-
-def sample_positions(count: int, max_bins: int) -> np.ndarray:
-    """Pick one of each stretch of rows, at offsets that fall in with no period of the data."""
-    size = min(count, max(SMALLEST_SAMPLE, SAMPLE_PER_BIN * max_bins))
-    stretches = np.arange(size + 1) * count // size
-    offsets = np.modf(np.arange(size) * _GOLDEN_RATIO)[0] * np.diff(stretches)
-    return stretches[:-1] + offsets.astype(np.int64)
-
-
-def _distinct(keys: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct keys that are present, and the weight of those up to each."""
-    if weights is None:
-        keys.sort()
-    else:
-        order = keys.argsort(kind="stable")
-        keys, weights = keys[order], weights[order].cumsum()
-    keys = keys[: keys.searchsorted(MISSING_KEY)]
-    lasts = np.flatnonzero(keys != np.append(keys[1:], MISSING_KEY))
-    return keys[lasts], lasts + 1 if weights is None else weights[lasts]
-
-
-def _edges_after(values: np.ndarray) -> np.ndarray:
-    return np.concatenate([values[:-1], _INFINITY])
-
-
-def quantile_edges(values: np.ndarray, weights_so_far: np.ndarray, max_bins: int) -> np.ndarray:
-    """Return edges at the quantiles. A value that is several of them gets a bin to itself."""
-    shares = np.arange(1, max_bins) * weights_so_far[-1]
-    chosen = np.minimum((weights_so_far * max_bins).searchsorted(shares), len(values) - 1)
-    # The greatest value needs no edge above it, so one that falls on it is spare too.
-    is_spare = np.append(chosen[:-1] == chosen[1:], chosen[-1] == len(values) - 1)
-    below = keys_of(np.nextafter(values_of(values[chosen[is_spare]]), -np.inf))
-    inner = values[chosen[chosen < len(values) - 1]]
-    return np.unique(np.concatenate([inner, below, _INFINITY]))
+    def _collect(self) -> Bins:
+        features = range(len(self._level_counts))
+        limits = [self._edges[feature] for feature in features]
+        extremes = np.hstack([self._extremes[feature] for feature in features])
+        # An empty bin takes its limit for both, which keeps the extremes in rising order.
+        low, high = np.where(extremes[0] > extremes[1], np.concatenate(limits), extremes)
+        padding = self._by_row.shape[1] - len(features)
+        starts = np.cumsum([0, *map(len, limits), *[1] * padding])
+        return Bins(starts, low, high, self._by_row, self._by_feature)

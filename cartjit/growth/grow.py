@@ -17,6 +17,7 @@ from cartjit.data.dataset import Dataset
 from cartjit.data.targets import read_target
 from cartjit.growth import parameters
 from cartjit.growth.assembly import assemble
+from cartjit.growth.best_first import LeafBudget
 from cartjit.growth.levels import grow_levels
 from cartjit.growth.progress import Progress
 from cartjit.growth.records import BRANCH, OPEN, Branches, Limits, join_branches
@@ -171,7 +172,8 @@ def _find_branches(
     progress = Progress(root, problem.limits.max_depth) if verbose else None
     try:
         backend = choose_backend(problem, root, splitter, data, team)
-        return join_branches(grow_levels(backend, root, problem.limits, progress))
+        budget = LeafBudget(problem.limits.max_leaves)
+        return join_branches(grow_levels(backend, root, problem.limits, budget, progress))
     finally:
         if progress:
             progress.close()

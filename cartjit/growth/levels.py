@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -32,11 +33,14 @@ class Backend(Protocol):
 
 
 def grow_levels(
-    backend: Backend, roots: np.ndarray, limits: Limits, progress: Progress | None
+    backend: Backend,
+    roots: np.ndarray,
+    limits: Limits,
+    budget: LeafBudget,
+    progress: Progress | None,
 ) -> list[Branches]:
     """Grow the subtrees below some nodes, and return their splits in no particular order."""
     grown: list[Branches] = []
-    budget = LeafBudget(limits.max_leaves)
     waiting = [roots]
     while waiting:
         frontier = waiting.pop()
@@ -55,4 +59,6 @@ def grow_levels(
             waiting += backend.batches(children)
         if progress:
             progress.advance(remaining, frontier, children)
-    return grown + backend.finish(lambda other, nodes: grow_levels(other, nodes, limits, progress))
+    return grown + backend.finish(
+        partial(grow_levels, limits=limits, budget=budget, progress=progress)
+    )

@@ -29,6 +29,11 @@ def priority_of(node: Record, limits: Limits, feature: int) -> int:
 
 
 @inline
+def feature_of(priority: int) -> int:
+    return priority & (1 << _FEATURE_BITS) - 1
+
+
+@inline
 def is_drawn(node: Record, limits: Limits, feature: int) -> bool:
     return node.cutoff == LAST_PRIORITY or priority_of(node, limits, feature) <= node.cutoff
 

@@ -46,7 +46,7 @@ def pruning(model: Any, *, ax: Axes | None = None) -> Axes:
         leaves, errors = table["nsplit"] + 1, table["rel error"]
     ax = ax or new_axes()
     marker = "." if len(leaves) <= _MOST_BARS else None
-    ax.plot(leaves, errors, color="C0", marker=marker, label="training")
+    ax.plot(leaves, errors, color="C0", marker=marker, clip_on=False, label="training")
     if table is not None:
         _draw_validation(ax, leaves, table["xerror"], table["xstd"], model.best_index_)
     _label_leaves(ax, leaves.max())

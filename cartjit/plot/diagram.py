@@ -101,9 +101,9 @@ class _Diagram:
         self.layout: Layout = lay_out(grown.children_left, depths[: len(boxes)], sizes)
         notes = [describe_size(grown, int(depths[len(boxes) - 1]))]
         if len(boxes) > 1:
-            notes.append(f"{_MISSING_MARK} takes missing values and unseen levels")
-            if grown.schema.is_numeric:
-                notes[-1] = notes[-1].removesuffix(" and unseen levels")
+            has_levels = np.isnan(grown.threshold[: len(boxes)]).any()
+            others = " and unseen levels" if has_levels else ""
+            notes.append(f"{_MISSING_MARK} takes missing values{others}")
         self.caption = "\n".join(notes)
         width, self.caption_height = _box_size(self.caption)
         inner = max(self.layout.width, width), self.layout.height + self.caption_height + _PADDING
@@ -178,15 +178,16 @@ def _deepest_that_fits(grown: Tree, deepest: int, room: np.ndarray) -> _Diagram:
 
 def _questions(grown: Tree, splits: np.ndarray) -> dict[int, str]:
     """Return the lines that ask, at each split, whether a row goes left."""
-    questions = {}
-    for node, feature, exact, short, missing_left in split_tests(grown, splits):
+    questions, codes = {}, seen_codes(grown, splits)
+    for node, split in zip(splits.tolist(), split_tests(grown, splits), strict=True):
+        feature, exact, short, missing_left = split
         whole = whole_column(grown.schema, feature)
         name = shorten(whole.name, _LONGEST_NAME)
         if isinstance(whole, Interval):
             left = whole._replace(name="", missing=False).divide(exact, short, False)[0]
             test = [str(left).strip()]
         else:
-            test = _level_test(whole.column, *seen_codes(grown, node), missing_left)
+            test = _level_test(whole.column, *next(codes), missing_left)
         questions[node] = _fill([*textwrap.wrap(name, _LINE_LENGTH), *test]) + "\n"
     return questions
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib import dates
 from matplotlib.axis import Axis
 
 from cartjit.plot.common import LITERAL, inches_of, lines_that_fit, shorten
-from cartjit.tree.conditions import Interval, LevelSet, whole_column
+from cartjit.tree.conditions import Interval, LevelSet, seen_codes, whole_column
 from cartjit.tree.regions import Region
 from cartjit.tree.tree import Tree
 from cartjit.tree.wording import DAY, HOUR, MINUTE, find_zone, write_label, write_value
@@ -81,23 +79,17 @@ class OrderedScale:
 
 
 class LevelScale:
-    """Levels one unit apart, by rising prediction, which brings most of a leaf's together."""
+    """Levels one unit apart, by rising effect, which brings most of a leaf's levels together."""
 
-    def __init__(self, whole: LevelSet, regions: Sequence[Region]) -> None:
+    def __init__(self, tree: Tree, whole: LevelSet, feature: int) -> None:
         self.whole, count = whole, len(whole.column.levels)
-        totals, weights = np.zeros(count), np.zeros(count)
-        for region in regions:
-            codes = self._codes(region)
-            totals[codes] += region.prediction * region.weight
-            weights[codes] += region.weight
-        self._order = (totals / weights).argsort(kind="stable")
+        splits, effects = np.flatnonzero(tree.feature == feature), np.zeros(count)
+        for node, sides in zip(splits.tolist(), seen_codes(tree, splits), strict=True):
+            for child, codes in enumerate(sides, tree.children_left[node]):
+                effects[codes] += tree.value.item(child) - tree.value.item(node)
+        self._order = effects.argsort(kind="stable")
         self._places = self._order.argsort()
         self.limits = -0.5, max(count, 1) - 0.5
-
-    def _codes(self, region: Region) -> list[int]:
-        levels = region.conditions.get(self.whole.name, self.whole)
-        assert isinstance(levels, LevelSet)
-        return levels.codes
 
     def place(self, cells: np.ndarray) -> np.ndarray:
         """Spread each level's points over its width, so that they do not hide one another."""
@@ -106,7 +98,9 @@ class LevelScale:
 
     def spans(self, region: Region) -> list[tuple[float, float]]:
         """Return a stretch for each run of neighbouring levels in a region."""
-        places = np.sort(self._places[self._codes(region)])
+        levels = region.conditions.get(self.whole.name, self.whole)
+        assert isinstance(levels, LevelSet)
+        places = np.sort(self._places[levels.codes])
         runs = np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
         return [(run[0] - 0.5, run[-1] + 0.5) for run in runs if len(run)]
 
@@ -129,8 +123,8 @@ class LevelScale:
 Scale = OrderedScale | LevelScale
 
 
-def make_scale(tree: Tree, feature: int, regions: Sequence[Region], cells: np.ndarray) -> Scale:
+def make_scale(tree: Tree, feature: int, cells: np.ndarray) -> Scale:
     whole = whole_column(tree.schema, feature)
     if isinstance(whole, LevelSet):
-        return LevelScale(whole, regions)
+        return LevelScale(tree, whole, feature)
     return OrderedScale(tree, whole, feature, cells)

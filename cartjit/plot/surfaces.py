@@ -124,7 +124,7 @@ def partition(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = Non
         colours = "0.4" if scene.y is None else SHADES(norm(scene.y))
         style = _point_style(scene.places.shape[1])
         ax.scatter(
-            *scene.places, color=colours, edgecolors="0.25", linewidths=style["s"] / 50, **style
+            *scene.places, color=colours, edgecolors="0.15", linewidths=style["s"] / 25, **style
         )
     ax.set(xlim=across.limits, ylim=up.limits, title=_title(tree, scene))
     across.label(ax.xaxis)
@@ -140,7 +140,7 @@ def _draw_tiles(ax: Axes, tiles: np.ndarray, norm: Normalize) -> None:
     """Draw rows of left, bottom, right, top and prediction: filled below points, outlined above."""
     corners: Any = tiles[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
     fills = PolyCollection(corners, array=tiles[:, 4], cmap=SHADES, norm=norm, linewidths=0)
-    width = min(0.8, 8 / np.sqrt(len(tiles)))
+    width = min(0.8, 8 / np.sqrt(len(tiles) or 1))
     borders = PolyCollection(
         corners, facecolors="none", edgecolors="0.2", linewidths=width, zorder=2.5
     )
@@ -177,7 +177,7 @@ def _scene(tree: Tree, n_axes: int, X: Any, y: Any) -> _Scene:
     is_drawn = np.isfinite(cells).all(axis=0)
     targets = None if y is None else read_target(y, len(is_drawn))[is_drawn]
     columns = list(zip(features, cells[:, is_drawn], strict=True))
-    scales = [make_scale(tree, feature, leaves, column) for feature, column in columns]
+    scales = [make_scale(tree, feature, column) for feature, column in columns]
     places = [scale.place(column) for scale, (_, column) in zip(scales, columns, strict=True)]
     return _Scene(leaves, scales, np.array(places), targets, is_drawn)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import pairwise
 from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +13,7 @@ from cartjit.data.features import encode_features
 from cartjit.data.schema import Column, Label, Schema
 from cartjit.data.tables import to_array
 from cartjit.tree.thresholds import short_thresholds
-from cartjit.tree.wording import MOST_LEVELS, to_python, write_levels, write_name, write_value
+from cartjit.tree.wording import MOST_LEVELS, level_writer, to_python, write_name, write_value
 
 if TYPE_CHECKING:
     from cartjit.tree.tree import Tree
@@ -133,21 +135,21 @@ class LevelSet(NamedTuple):
     ) -> tuple[LevelSet, LevelSet]:
         """Return the parts that a split sends left and right, given the codes that it saw."""
         name, column, missing, exceptions = self
-        apart = frozenset(right if missing_left else left)  # all others follow missing values
-        rest = LevelSet(
-            name, column, missing, exceptions | apart if missing else exceptions - apart
-        )
-        listed = LevelSet(
-            name, column, False, apart - exceptions if missing else apart & exceptions
-        )
+        apart = right if missing_left else left  # all other levels follow missing values
+        if missing:
+            with_missing, without = exceptions.union(apart), frozenset(apart) - exceptions
+        else:
+            with_missing, without = exceptions.difference(apart), exceptions.intersection(apart)
+        rest = LevelSet(name, column, missing, with_missing)
+        listed = LevelSet(name, column, False, without)
         return (rest, listed) if missing_left else (listed, rest)
 
     def __str__(self) -> str:
-        column, excluded = self.column, len(self.exceptions)
-        if self.missing and len(column.levels) - excluded > max(excluded, MOST_LEVELS):
-            levels = write_levels(sorted(self.exceptions), column, MOST_LEVELS)
-            return f"{write_name(self.name)} not in {levels}"
-        return describe_levels(self.name, column, self.codes, self.missing, MOST_LEVELS)
+        name, write = write_name(self.name), level_writer(self.column, MOST_LEVELS)
+        excluded = len(self.exceptions)
+        if self.missing and len(self.column.levels) - excluded > max(excluded, MOST_LEVELS):
+            return f"{name} not in {write(sorted(self.exceptions))}"
+        return describe_levels(name, write(self.codes), self.missing)
 
     def __repr__(self) -> str:
         return f"<LevelSet: {self}>"
@@ -162,26 +164,32 @@ def whole_column(schema: Schema, feature: int) -> Condition:
     return (LevelSet if column.kind == "category" else Interval)(schema.name(feature), column)
 
 
-def describe_levels(
-    name: str, column: Column, codes: list[int], missing: bool, most: int | None
-) -> str:
-    if not codes:
-        return f"{write_name(name)} is unseen or missing"
-    others = ", unseen or missing" if missing else ""
-    return f"{write_name(name)} in {write_levels(codes, column, most)}{others}"
+def describe_levels(name: str, levels: str, missing: bool) -> str:
+    """Return a condition, given the written name and the written set of levels."""
+    if levels == "{}":
+        return f"{name} is unseen or missing"
+    return f"{name} in {levels}, unseen or missing" if missing else f"{name} in {levels}"
 
 
-def seen_codes(tree: Tree, node: int) -> tuple[list[int], list[int]]:
-    """Return the codes of the levels that a split saw and sends left, and right."""
-    nodes = tree._nodes
-    seen = nodes.levels[nodes.level_starts[node] : nodes.level_starts[node + 1]].tolist()
-    return [mark >> 1 for mark in seen if mark & 1], [mark >> 1 for mark in seen if not mark & 1]
+def seen_codes(tree: Tree, splits: np.ndarray) -> Iterator[tuple[list[int], list[int]]]:
+    """Yield, for each categorical one of some splits, the codes that it sends left and right."""
+    nodes, splits = tree._nodes, splits[np.isnan(tree.threshold[splits])]
+    stops = nodes.level_starts[splits + 1]
+    counts = stops - nodes.level_starts[splits]
+    ends = np.concatenate([[0], counts.cumsum()])
+    marks = nodes.levels[np.arange(ends[-1]) + (stops - ends[1:]).repeat(counts)]
+
+    def side(goes_left: bool) -> Iterator[list[int]]:
+        places = np.flatnonzero(marks & 1 == goes_left)
+        codes = (marks[places] >> 1).tolist()
+        return (codes[start:stop] for start, stop in pairwise(places.searchsorted(ends).tolist()))
+
+    return zip(side(True), side(False), strict=True)
 
 
-def split_tests(tree: Tree, splits: np.ndarray) -> zip[tuple[int, int, float, float, bool]]:
-    """Return each split's node, feature, exact and short threshold, and whether NaN goes left."""
+def split_tests(tree: Tree, splits: np.ndarray) -> Iterator[tuple[int, float, float, bool]]:
+    """Return each split's feature, exact and short threshold, and whether NaN goes left."""
     return zip(
-        splits.tolist(),
         tree.feature[splits].tolist(),
         tree.threshold[splits].tolist(),
         short_thresholds(tree, splits).tolist(),
@@ -194,16 +202,23 @@ def describe_branches(tree: Tree, splits: np.ndarray, most_levels: int | None) -
     """Return the words for the left and then the right branch of each split."""
     wholes = {f: whole_column(tree.schema, f) for f in np.unique(tree.feature[splits]).tolist()}
     names = {feature: write_name(whole.name) for feature, whole in wholes.items()}
+    writers = {
+        feature: level_writer(whole.column, most_levels) for feature, whole in wholes.items()
+    }
+    codes = seen_codes(tree, splits)
     texts: list[str] = []
-    for node, feature, exact, short, missing_left in split_tests(tree, splits):
-        whole = wholes[feature]
+    for feature, exact, short, missing_left in split_tests(tree, splits):
+        whole, name = wholes[feature], names[feature]
         if isinstance(whole, LevelSet):
-            sides = zip(seen_codes(tree, node), (missing_left, not missing_left), strict=True)
-            texts += [describe_levels(whole.name, whole.column, *s, most_levels) for s in sides]
+            left, right = map(writers[feature], next(codes))
+            texts += (
+                describe_levels(name, left, missing_left),
+                describe_levels(name, right, not missing_left),
+            )
         elif exact == inf or whole.column.kind == "boolean":
             texts += map(str, whole.divide(exact, short, missing_left))
         else:  # the same words as above, in a third of the time
-            name, value = names[feature], write_value(short, whole.column)
+            value = write_value(short, whole.column)
             texts += (
                 f"{name} <= {value}{_OR_MISSING[missing_left]}",
                 f"{name} > {value}{_OR_MISSING[not missing_left]}",

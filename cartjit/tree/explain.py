@@ -26,6 +26,7 @@ from cartjit.tree.regions import regions
 from cartjit.tree.text import DIGITS, ROOT, to_html, to_text
 from cartjit.tree.wording import (
     MOST_LEVELS,
+    level_writer,
     prediction_format,
     write_label,
     write_name,
@@ -114,33 +115,32 @@ def explain(tree: Tree, row: Any) -> Explanation:
     if len(cells) != 1:
         raise ValueError(f"explain takes one row, but got {len(cells):,}. Select one of them.")
     path = np.sort(tree.decision_path(table).indices)
-    steps = []
-    for test, child in zip(split_tests(tree, path[:-1]), path[1:], strict=True):
-        node, feature, exact, short, missing_left = test
-        whole, side = whole_column(tree.schema, feature), int(child - tree.children_left[node])
+    steps, codes = [], seen_codes(tree, path[:-1])
+    for test, child in zip(split_tests(tree, path[:-1]), path[1:].tolist(), strict=True):
+        feature, exact, short, missing_left = test
+        whole, goes_right = whole_column(tree.schema, feature), child % 2 == 0
         if isinstance(whole, Interval):
-            words = _ordered_words(
-                float(cells[0, feature]), whole, side, exact, short, missing_left
-            )
+            value = float(cells[0, feature])
+            words = _ordered_words(value, whole, goes_right, exact, short, missing_left)
         else:
-            codes, takes_missing = seen_codes(tree, node)[side], missing_left != side
-            words = _level_words(_label(table, feature), whole, codes, takes_missing)
+            label = _label(table, feature)
+            words = _level_words(label, whole, next(codes)[goes_right], missing_left != goes_right)
         reached = tree.value.item(child), tree.n_node_samples.item(child)
-        steps.append(Step(int(child), whole.name, *words, *reached))
+        steps.append(Step(child, whole.name, *words, *reached))
     leaf = int(path[-1])
     return Explanation(tree.value.item(leaf), leaf, tuple(steps), _write(tree, leaf, steps))
 
 
 def _ordered_words(
-    value: float, whole: Interval, side: int, exact: float, short: float, missing_left: bool
+    value: float, whole: Interval, goes_right: bool, exact: float, short: float, missing_left: bool
 ) -> tuple[str, str]:
     """Return the value and the condition, each as short as it can be while the two agree."""
     if math.isnan(value):
-        return _MISSING, str(whole.divide(exact, short, missing_left)[side])
+        return _MISSING, str(whole.divide(exact, short, missing_left)[goes_right])
     typed = _as_typed(value) if whole.column.is_numeric else value
     forms = (typed, short), (typed, exact), (value, exact)
-    value, short = next((x, limit) for x, limit in forms if (x > limit) == side)
-    condition = whole.divide(exact, short, missing_left)[side]
+    value, short = next((x, limit) for x, limit in forms if (x > limit) == goes_right)
+    condition = whole.divide(exact, short, missing_left)[goes_right]
     return write_value(value, whole.column), condition.describe(as_number=value not in (0, 1))
 
 
@@ -160,7 +160,8 @@ def _level_words(
         codes = sorted(codes, key=lambda other: other != code)  # among the few that are named
     elif label is not None and code not in codes:
         value += " (unseen here)"
-    return value, describe_levels(whole.name, column, codes, takes_missing, MOST_LEVELS)
+    levels = level_writer(column, MOST_LEVELS)(codes)
+    return value, describe_levels(write_name(whole.name), levels, takes_missing)
 
 
 def _label(table: Any, feature: int) -> Label | None:

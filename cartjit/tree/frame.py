@@ -85,7 +85,10 @@ def _level_lists(tree: Tree) -> tuple[list[Any], list[Any]]:
         levels = {feature: list(map(str, labels)) for feature, labels in levels.items()}
     lefts: list[Any] = [None] * tree.node_count
     rights = lefts.copy()
-    for node, feature in zip(splits.tolist(), tree.feature[splits].tolist(), strict=True):
-        labels, (left, right) = levels[feature], seen_codes(tree, node)
+    tests = zip(
+        splits.tolist(), tree.feature[splits].tolist(), seen_codes(tree, splits), strict=True
+    )
+    for node, feature, (left, right) in tests:
+        labels = levels[feature]
         lefts[node], rights[node] = [labels[c] for c in left], [labels[c] for c in right]
     return lefts, rights

@@ -87,12 +87,13 @@ def _leaf_boxes(tree: Tree, splits: np.ndarray) -> dict[int, dict[str, Condition
     """Hand each node's box down to its children, which share all its conditions but one."""
     wholes = {f: whole_column(tree.schema, f) for f in np.unique(tree.feature[splits]).tolist()}
     boxes: dict[int, dict[str, Condition]] = {0: {}}
-    left = 1
-    for node, feature, exact, short, missing_left in split_tests(tree, splits):
+    codes, left = seen_codes(tree, splits), 1
+    for node, test in zip(splits.tolist(), split_tests(tree, splits), strict=True):
+        feature, exact, short, missing_left = test
         box, name = boxes.pop(node), wholes[feature].name
         condition, other = box.get(name, wholes[feature]), box.copy()
         if isinstance(condition, LevelSet):
-            box[name], other[name] = condition.divide(*seen_codes(tree, node), missing_left)
+            box[name], other[name] = condition.divide(*next(codes), missing_left)
         else:
             box[name], other[name] = condition.divide(exact, short, missing_left)
         boxes[left], boxes[left + 1] = box, other

@@ -5,9 +5,9 @@ from __future__ import annotations
 import datetime as dt
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -23,8 +23,9 @@ MOST_LEVELS = 12  # more than these make a line too long to read
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 # Python's dates end at the years 1 and 9999. Past these instants, a zone keeps its last offset.
-_ZONED_SECONDS = -6e10, 2.5e11
+_EARLIEST_ZONED, _LATEST_ZONED = -6e10, 2.5e11
 _CALENDAR_SECONDS = 2.0**62  # NumPy's dates end soon after
+_REMEMBERED = 2**13  # days and clock times recur, and caching them halves the time to print
 _OFFSET = re.compile(r"(?:UTC)?([-+])([01]\d|2[0-3]):?([0-5]\d)")
 _AMBIGUOUS_LABEL = re.compile(r"""[,{}]|^['"\s]|\s$""")
 
@@ -45,12 +46,15 @@ def write_label(label: Label, column: Column) -> str:
     return label if is_plain else repr(label)
 
 
-def write_levels(codes: Sequence[int], column: Column, most: int | None) -> str:
-    """Return a set of levels in braces: the first `most` of them, and a count of the rest."""
-    labels = [write_label(column.levels[code], column) for code in codes[:most]]
-    if len(labels) < len(codes):
-        labels.append(f"... {len(codes) - len(labels):,} more")
-    return "{" + ", ".join(labels) + "}"
+def level_writer(column: Column, most: int | None) -> Callable[[Sequence[int]], str]:
+    """Return a function that names the first `most` of some codes, and counts the rest."""
+    write = cache(lambda code: write_label(column.levels[code], column))
+
+    def write_levels(codes: Sequence[int]) -> str:
+        rest = "" if most is None or len(codes) <= most else f", ... {len(codes) - most:,} more"
+        return f"{{{', '.join(map(write, codes[:most]))}{rest}}}"
+
+    return write_levels
 
 
 def write_value(value: float, column: Column) -> str:
@@ -104,9 +108,17 @@ def utc_offset(seconds: float, column: Column) -> int:
     """Return the seconds that the column's clocks are ahead of UTC, rounded to whole minutes."""
     if column.time_zone is None:
         return 0
-    earliest, latest = _ZONED_SECONDS
-    instant = _EPOCH + dt.timedelta(seconds=min(max(seconds, earliest), latest))
-    offset = instant.astimezone(find_zone(column.time_zone)).utcoffset() or dt.timedelta()
+    seconds = min(max(seconds, _EARLIEST_ZONED), _LATEST_ZONED)
+    midnight = seconds // DAY * DAY
+    offset = _offset_at(midnight, column.time_zone)
+    is_steady = offset == _offset_at(midnight + DAY, column.time_zone)
+    return offset if is_steady else _offset_at(seconds, column.time_zone)
+
+
+@lru_cache(_REMEMBERED)
+def _offset_at(seconds: float, zone: str) -> int:
+    instant = _EPOCH + dt.timedelta(seconds=seconds)
+    offset = instant.astimezone(find_zone(zone)).utcoffset() or dt.timedelta()
     return round(offset.total_seconds() / MINUTE) * MINUTE
 
 
@@ -114,14 +126,18 @@ def _write_instant(seconds: float, column: Column) -> str:
     whole, fraction = _split_seconds(seconds)
     offset = utc_offset(whole, column)
     day, time = divmod(whole + offset, DAY)
-    date = str(np.datetime64(day, "D"))
     if column.kind == "date" and not (time or fraction):
-        return date
+        return _write_day(day)
     clock = _write_clock(time) + fraction
-    text = f"{date} {clock if fraction else clock.removesuffix(':00')}"
+    text = f"{_write_day(day)} {clock if fraction else clock.removesuffix(':00')}"
     if column.time_zone is None:
         return text
     return f"{text}{'-' if offset < 0 else '+'}{_write_clock(abs(offset))[:5]}"
+
+
+@lru_cache(_REMEMBERED)
+def _write_day(day: int) -> str:
+    return str(np.datetime64(day, "D"))
 
 
 def _write_duration(seconds: float) -> str:
@@ -134,6 +150,7 @@ def _write_duration(seconds: float) -> str:
     return text if seconds >= 0 else f"-({text})" if len(parts) > 1 else f"-{text}"
 
 
+@lru_cache(_REMEMBERED)
 def _write_clock(seconds: int) -> str:
     return f"{seconds // HOUR:02}:{seconds % HOUR // MINUTE:02}:{seconds % MINUTE:02}"
 

@@ -198,3 +198,13 @@ def test_without_matplotlib_the_import_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="needs matplotlib"):
         importlib.reload(plot)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", ["category", "float64", "datetime64[s]", "timedelta64[s]"])
+def test_a_column_with_no_values_leaves_an_empty_picture(dtype):
+    X = pd.DataFrame({"a": pd.Series([None, None], dtype=dtype), "b": [0, 1]})
+    for picture, table in ((plot.steps, X[["a"]]), (plot.partition, X)):
+        ax = picture(grow(table, [0, 1]), table, [0, 1])
+        ax.figure.draw_without_rendering()
+        assert ax.get_title().endswith("2 rows have no place on the axes")

@@ -1,5 +1,6 @@
 import re
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,7 @@ def test_the_text_routes_the_training_rows_as_the_tree_does(seed):
         ([3, np.inf], ["x <= 3", "x > 3 or missing"]),
         ([False, True], ["x is False", "x is True or missing"]),
         (["a", "b,c"], ["x in {a}", "x in {'b,c'}, unseen or missing"]),
+        (pd.to_datetime(["2024", None], utc=True), ["x is not missing", "x is missing"]),
         (["a", None], ["x in {a}", "x is unseen or missing"]),
         (pd.Categorical([1, "one"]), ["x in {1}", "x in {'one'}, unseen or missing"]),
     ],
@@ -120,3 +122,12 @@ def test_html_of_a_large_tree_is_cut_and_says_so():
     page = Page(grow(x[:, None], x)._repr_html_())
     assert page.texts[0][1] == "Tree of 4,096 leaves and depth 12, cut to depth 7"
     assert sum(text.endswith("32 leaves below") for _, text in page.texts) == 128
+
+
+def test_the_manual_shows_what_its_examples_print(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "explaining.md").read_text(encoding="utf-8")
+    code, shown = (
+        re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL) for kind in ("python", "text")
+    )
+    exec("".join(code[: len(shown) + 1]), {})
+    assert capsys.readouterr().out == "".join(shown)

@@ -17,7 +17,7 @@ class PathWithFit:
         self.time_fit_and_path()
 
     def time_fit_and_path(self):
-        CARTRegressor().fit(self.X, self.y).tree_.pruning_path()
+        CARTRegressor().cost_complexity_pruning_path(self.X, self.y)
 
 
 class GrownTree:

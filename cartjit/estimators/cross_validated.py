@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 from sklearn.model_selection import GroupKFold, KFold, check_cv
 
 from cartjit.cpu.threads import Team
-from cartjit.data.dataset import Dataset
 from cartjit.data.schema import MAX_ROWS
 from cartjit.data.targets import read_target
-from cartjit.estimators.regressor import CARTRegressor
-from cartjit.growth.grow import grow
+from cartjit.estimators.base import TreeEstimator
+from cartjit.growth.grow import Growth
 from cartjit.growth.parameters import check_whole, choose_seed
 from cartjit.tree.cp_table import CPTable, FoldScore, choose_row
 from cartjit.tree.tree import Tree
@@ -26,12 +24,12 @@ Fold = tuple[Any, Any]  # the rows to grow on, and those to score
 
 # The sizes of X for which folds run side by side. Smaller trees would queue for the GIL. Larger
 # ones keep all threads busy by themselves, and several at once would multiply the memory.
-_CELLS_SIDE_BY_SIDE = range(10_000, 4_000_000)
+_CELLS_SIDE_BY_SIDE = range(20_000, 5_000_000)
 _CELL_COST = 20.0  # nanoseconds to grow and score a tree, for each cell of X
 _STANDARD_ERRORS = {"1se": 1.0, "min": 0.0}
 
 
-class CARTRegressorCV(CARTRegressor):
+class CARTRegressorCV(TreeEstimator):
     """A regression tree, pruned to the size that cross-validation chooses, as in rpart.
 
     It grows one tree on all rows and one for each fold, and scores every subtree of the pruning
@@ -141,18 +139,18 @@ class CARTRegressorCV(CARTRegressor):
         y, weights = read_target(y, data.n_rows), data.resolve_weights(None)
         # A generator would hand its numbers to the folds in the order that their threads ran.
         seed = choose_seed(self.random_state, is_needed=False)
-        options = self._growth_options() | {"random_state": seed, "verbose": False}
+        grow = partial(self._grow, data, y, random_state=seed)
         folds, n_folds = _make_folds(self.cv, X, y, weights, groups, seed or 0)
-        growth = grow(data, y, **options | {"verbose": self.verbose})
+        growth = grow()
         table = CPTable(growth.tree, data, y)
-        scores: Iterable[FoldScore] = _score_folds(table, data, y, folds, options)
+        scores = _score_folds(table, grow, folds, data.n_rows * data.n_features, self.n_jobs)
         if self.verbose:
             from tqdm.auto import tqdm
 
             scores = tqdm(scores, "Cross-validating", n_folds, unit="fold")
         columns = table.columns(scores)
         row = choose_row(columns, _STANDARD_ERRORS[self.rule])
-        vars(self).update(
+        self.__dict__.update(
             tree_=growth.tree.prune(n_leaves=columns["nsplit"][row] + 1),
             unpruned_tree_=growth.tree,
             cp_table_=columns,
@@ -161,25 +159,6 @@ class CARTRegressorCV(CARTRegressor):
             max_features_=growth.max_features,
         )
         return self
-
-    def _read_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        if self.criterion != "squared_error":
-            raise ValueError(f'criterion must be "squared_error", not {self.criterion!r}.')
-        if getattr(y, "shape", ())[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected."
-            warnings.warn(f"{message} Predictions are 1d.", DataConversionWarning, stacklevel=3)
-        return Dataset(
-            X,
-            self.categorical_features,
-            self.max_bins,
-            sample_weight=sample_weight,
-            copy=False,
-            n_jobs=self.n_jobs,
-        )
-
-    def _growth_options(self) -> dict[str, Any]:
-        others = ("cv", "rule", "criterion", "categorical_features", "max_bins")
-        return {name: value for name, value in self.get_params(False).items() if name not in others}
 
 
 def _make_folds(
@@ -203,18 +182,22 @@ def _make_folds(
 
 
 def _score_folds(
-    table: CPTable, data: Dataset, y: np.ndarray, folds: Iterable[Fold], options: dict[str, Any]
+    table: CPTable,
+    grow: Callable[..., Growth],
+    folds: Iterable[Fold],
+    cells: int,
+    n_jobs: int | None,
 ) -> Iterator[FoldScore]:
     """Yield the folds' scores in their own order, holding only as many folds as are running."""
-    cells, waiting = data.n_rows * data.n_features, enumerate(folds)
+    waiting = enumerate(folds)
     scores: dict[int, FoldScore] = {}
 
     def score(numbered: tuple[int, Fold]) -> None:
         number, (train, test) = numbered
-        threads = {"n_jobs": team.size // len(batch)}
-        scores[number] = table.score(grow(data, y, rows=train, **options | threads).tree, test)
+        growth = grow(rows=train, n_jobs=team.size // len(batch), verbose=False)
+        scores[number] = table.score(growth.tree, test)
 
-    with Team(options["n_jobs"]) as team:
+    with Team(n_jobs) as team:
         width = team.size if cells in _CELLS_SIDE_BY_SIDE else 1
         while batch := list(islice(waiting, width)):
             team.each(score, batch, len(batch) * cells * _CELL_COST)

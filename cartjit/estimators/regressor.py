@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
-from typing import TYPE_CHECKING, Any, Self
+import math
+from copy import deepcopy
+from typing import Any, Self
 
-import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.utils import Bunch
 
-from cartjit import Dataset, Tree, grow
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_matrix
-    from sklearn.utils import Tags
+from cartjit.estimators.base import TreeEstimator
+from cartjit.growth.parameters import check_real
 
 
-class CARTRegressor(RegressorMixin, BaseEstimator):
+class CARTRegressor(TreeEstimator):
     """An exact CART regression tree, with the interface of ``DecisionTreeRegressor``.
 
     It takes arrays and pandas, polars or pyarrow tables as they are, with missing values,
@@ -43,6 +39,9 @@ class CARTRegressor(RegressorMixin, BaseEstimator):
         Grow best-first, up to this many leaves.
     min_impurity_decrease : float, default=0.0
         The smallest gain of a split: its fall in squared error over the total weight.
+    ccp_alpha : float, default=0.0
+        Prune the grown tree to minimise its mean squared error plus this much for each leaf. At
+        0 nothing is pruned.
     random_state : int or RandomState, optional
         Seeds the draw of features and the order of tied ones. Without it, the first wins a tie.
     categorical_features : "from_dtype", None or array-like, default="from_dtype"
@@ -71,9 +70,6 @@ class CARTRegressor(RegressorMixin, BaseEstimator):
     [11.0, 21.0]
     """
 
-    tree_: Tree
-    max_features_: int
-
     def __init__(
         self,
         *,
@@ -86,6 +82,7 @@ class CARTRegressor(RegressorMixin, BaseEstimator):
         max_features: float | str | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
         random_state: Any = None,
         categorical_features: Any = "from_dtype",
         max_bins: int = 255,
@@ -101,6 +98,7 @@ class CARTRegressor(RegressorMixin, BaseEstimator):
         self.max_features = max_features
         self.max_leaf_nodes = max_leaf_nodes
         self.min_impurity_decrease = min_impurity_decrease
+        self.ccp_alpha = ccp_alpha
         self.random_state = random_state
         self.categorical_features = categorical_features
         self.max_bins = max_bins
@@ -121,90 +119,33 @@ class CARTRegressor(RegressorMixin, BaseEstimator):
         -------
         self
         """
-        if self.criterion != "squared_error":
-            raise ValueError(f'criterion must be "squared_error", not {self.criterion!r}.')
-        if getattr(y, "shape", ())[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected."
-            warnings.warn(f"{message} Predictions are 1d.", DataConversionWarning, stacklevel=2)
-        data = Dataset(
-            X,
-            categorical_features=self.categorical_features,
-            max_bins=self.max_bins,
-            sample_weight=sample_weight,
-            copy=False,
-            n_jobs=self.n_jobs,
-        )
-        growth = grow(
-            data,
-            y,
-            splitter=self.splitter,
-            max_depth=self.max_depth,
-            min_samples_split=self.min_samples_split,
-            min_samples_leaf=self.min_samples_leaf,
-            min_weight_fraction_leaf=self.min_weight_fraction_leaf,
-            max_features=self.max_features,
-            max_leaf_nodes=self.max_leaf_nodes,
-            min_impurity_decrease=self.min_impurity_decrease,
-            random_state=self.random_state,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        )
+        ccp_alpha = check_real("ccp_alpha", self.ccp_alpha, math.inf)
+        growth = self._grow(self._read_data(X, y, sample_weight), y)
+        tree = growth.tree.prune(ccp_alpha=ccp_alpha) if ccp_alpha else growth.tree
         # One step, which Ctrl-C cannot split. All other fitted attributes derive from the tree.
-        self.__dict__.update(tree_=growth.tree, max_features_=growth.max_features)
+        self.__dict__.update(tree_=tree, max_features_=growth.max_features)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the value of each row's leaf."""
-        return self._fitted_tree().predict(X, self.n_jobs)
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Grow an unpruned tree, and return its pruning path. The model is left as it is.
 
-    def apply(self, X: Any) -> np.ndarray:
-        """Return the node number of each row's leaf."""
-        return self._fitted_tree().apply(X, self.n_jobs)
+        The parameters are those of `fit`.
 
-    def decision_path(self, X: Any) -> csr_matrix:
-        """Return a sparse matrix of rows by nodes, with 1 where the row passes through the node."""
-        return self._fitted_tree().decision_path(X)
+        Returns
+        -------
+        Bunch
+            `ccp_alphas` holds the least `ccp_alpha` that gives each subtree, and `impurities`
+            its mean squared error on these rows. Tied links are cut in one step.
 
-    def get_depth(self) -> int:
-        """Return the most splits between the root and a leaf."""
-        return self._fitted_tree().max_depth
-
-    def get_n_leaves(self) -> int:
-        """Return the number of leaves."""
-        return self._fitted_tree().n_leaves
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """Each feature's share of the fall in squared error."""
-        return self._fitted_tree().feature_importances()
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns in training."""
-        return self._fitted_tree().schema.n_features
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The names of the columns in training. Absent if they had none."""
-        names = self._fitted_tree().schema.names
-        if names is None:
-            raise AttributeError("feature_names_in_ is absent: X had no column names in training.")
-        return np.array(names, object)
-
-    @property
-    def n_outputs_(self) -> int:
-        """The number of targets."""
-        return self._fitted_tree().value.shape[1]
-
-    def _fitted_tree(self) -> Tree:
-        # check_is_fitted would take longer than predicting a row does.
-        try:
-            return self.tree_
-        except AttributeError:
-            name = type(self).__name__
-            raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], [0, 1, 10, 11]
+        >>> path = CARTRegressor().cost_complexity_pruning_path(X, y)
+        >>> path.ccp_alphas.tolist(), path.impurities.tolist()
+        ([0.0, 0.125, 25.0], [0.0, 0.25, 25.25])
+        """
+        # Drawing from a copy of a generator leaves a later fit the same tree.
+        data, seed = self._read_data(X, y, sample_weight), deepcopy(self.random_state)
+        tree = self._grow(data, y, random_state=seed).tree
+        path, weight = tree.pruning_path(), tree.weighted_n_node_samples[0]
+        return Bunch(ccp_alphas=path.ccp_alphas.copy(), impurities=path.rss / weight)

@@ -10,9 +10,14 @@ import numpy as np
 from cartjit.data.features import encode_features
 from cartjit.data.schema import Label, Schema
 from cartjit.tree import export, pruning, sklearn_export, storage
+from cartjit.tree.explain import Explanation, explain
+from cartjit.tree.frame import to_frame
 from cartjit.tree.nodes import NO_CHILD, Nodes, frozen
+from cartjit.tree.regions import Region, regions
 from cartjit.tree.routing import Routing
+from cartjit.tree.text import to_html, to_text
 from cartjit.tree.validation import checked_copy
+from cartjit.tree.wording import MOST_LEVELS
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -204,33 +209,26 @@ class Tree:
             step = pruning.find_step(path, way, ways[way])
         return Tree(pruning.subtree(path, step), self._schema)
 
-    def explain(self, row: Any) -> Any:
-        """Return the prediction for one row, and each condition on its path."""
-        from cartjit.tree.explain import explain
+    def explain(self, row: Any) -> Explanation:
+        """Return the prediction for one row, and each condition on its path.
 
+        The row may be a list, array, dict, named tuple, series, or table of one row.
+        """
         return explain(self, row)
 
-    def regions(self) -> Any:
-        """Return each leaf's box, with its prediction, count and spread."""
-        from cartjit.tree.explain import regions
-
+    def regions(self) -> list[Region]:
+        """Return each leaf's box, with its prediction, count and spread, from left to right."""
         return regions(self)
 
-    def to_text(self, max_depth: int | None = None) -> str:
-        """Return the tree as indented rules, down to `max_depth`."""
-        from cartjit.tree.explain import to_text
+    def to_text(self, max_depth: int | None = None, max_levels: int | None = MOST_LEVELS) -> str:
+        """Return an outline down to `max_depth`, listing up to `max_levels` levels on a line."""
+        return to_text(self, max_depth, max_levels)
 
-        return to_text(self, max_depth)
-
-    def to_frame(self) -> Any:
-        """Return a data frame with a row for each node."""
-        from cartjit.tree.explain import to_frame
-
-        return to_frame(self)
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return a "pandas", "polars" or "pyarrow" table with a row for each node."""
+        return to_frame(self, backend)
 
     def _repr_html_(self) -> str:
-        from cartjit.tree.explain import to_html
-
         return to_html(self)
 
     def save(self, path: str | PathLike[str]) -> None:

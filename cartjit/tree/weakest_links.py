@@ -23,9 +23,9 @@ _LINK = np.dtype(
         ("gain", "f8"),  # of all its splits
         ("doubt", "f8"),  # how far rounding may have moved that
         ("strength", "f8"),
-        ("size", "i4"),  # 0 once it is swallowed
-        ("left", "i4"),  # its children in the heap
-        ("right", "i4"),
+        ("size", "i8"),  # 0 once it is swallowed
+        ("left", "i8"),  # its children in the heap
+        ("right", "i8"),
     ],
     align=True,
 )
@@ -103,7 +103,7 @@ def _gather_links(children_left: np.ndarray, links: np.ndarray) -> None:
             link.doubt += other.doubt + _EPSILON * link.gain
             link.size += other.size
             link.strength, other.size = link.gain / link.size, 0
-            below = _meld(links, np.int64(other.left), np.int64(other.right))
+            below = _meld(links, other.left, other.right)
         link.left, link.right = below, _NONE
 
 

@@ -1,6 +1,7 @@
 """The pruning path and its subtrees, against exact arithmetic and other libraries."""
 
 import json
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -8,9 +9,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeRegressor
 
-from cartjit import Dataset, Tree, grow
+from cartjit import CARTRegressor, Dataset, grow
 
 
 def fit(X, y, **parameters):
@@ -158,13 +160,34 @@ def test_agrees_with_scikit_learn():
     weights = np.random.default_rng(1).uniform(0.5, 2, 600)
     peer = DecisionTreeRegressor(min_samples_leaf=4)
     theirs = peer.cost_complexity_pruning_path(X, y, sample_weight=weights)
-    tree = fit(X, y, sample_weight=weights, min_samples_leaf=4)
-    path = tree.pruning_path()
+    model = CARTRegressor(min_samples_leaf=4, ccp_alpha=0.5)
+    path = model.cost_complexity_pruning_path(X, y, sample_weight=weights)
+    assert not hasattr(model, "tree_")
     np.testing.assert_allclose(path.ccp_alphas, theirs.ccp_alphas, rtol=1e-7)
-    np.testing.assert_allclose(path.rss / weights.sum(), theirs.impurities, rtol=1e-9)
+    np.testing.assert_allclose(path.impurities, theirs.impurities, rtol=1e-9)
     for ccp_alpha in (1e-4, 1e-3, 1e-2):
-        peer.set_params(ccp_alpha=ccp_alpha).fit(X, y, weights)
-        np.testing.assert_allclose(tree.prune(ccp_alpha=ccp_alpha).predict(X), peer.predict(X))
+        fits = [m.set_params(ccp_alpha=ccp_alpha).fit(X, y, weights) for m in (model, peer)]
+        np.testing.assert_allclose(fits[0].predict(X), fits[1].predict(X))
+
+
+def test_the_estimator_follows_its_own_path():
+    X, y = noisy(60)
+    model = CARTRegressor(max_features=1, random_state=np.random.RandomState(0))
+    path = model.cost_complexity_pruning_path(X, y)
+    errors = [
+        np.mean((clone(model).set_params(ccp_alpha=alpha).fit(X, y).predict(X) - y) ** 2)
+        for alpha in path.ccp_alphas
+    ]
+    np.testing.assert_allclose(errors, path.impurities)
+
+
+def test_the_estimator_prunes_only_at_a_positive_alpha():
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert CARTRegressor(max_depth=1).fit(X, y).get_n_leaves() == 2
+    assert CARTRegressor(max_depth=1, ccp_alpha=5e-324).fit(X, y).get_n_leaves() == 1
+    for wrong in -1, None, np.nan:
+        with pytest.raises(ValueError, match="ccp_alpha must"):
+            CARTRegressor(ccp_alpha=wrong).fit(X, y)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +212,7 @@ def test_pruned_tree_predicts_an_ancestor_with_levels_and_missing_values():
     passed = tree.decision_path(X).toarray().astype(bool)
     for n_leaves in (1, 10, 60, 150):
         pruned = tree.prune(n_leaves=n_leaves)
-        assert Tree(pruned._nodes, pruned.schema) == pruned
+        assert pickle.loads(pickle.dumps(pruned)) == pruned  # which checks all its arrays
         depths = pruned.decision_path(X).toarray().sum(axis=1)
         ancestors = [np.flatnonzero(row)[d - 1] for row, d in zip(passed, depths, strict=True)]
         assert pruned.predict(X).tolist() == tree.value.ravel()[ancestors].tolist()

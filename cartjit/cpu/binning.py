@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch, window
+from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch, stack_array, window
 from cartjit.cpu.jit import inline, kernel
 from cartjit.cpu.matrix import MISSING_KEY, Matrix, cell, key_of
 
 GROUP = 4  # features whose codes are read together
+EVEN_STRIDE = 256
 EXPONENT_BITS = 4  # of a hint's index. Distances over 2**16 apart may share a hint.
-_TILE_CELLS = 2**15  # stay in the second-level cache from one feature to the next
+_TILE = 1024  # rows that stay in the second-level cache from one feature to the next
 _GATHERED_ROWS = 64
 
 
@@ -26,7 +27,7 @@ class Bins(NamedTuple):
     """The bins of all features, numbered one after another, and each cell's code.
 
     Feature f has the bins from ``starts[f]`` to ``starts[f + 1]``, the last for missing values,
-    and its codes count from the first of them. Features of one bin pad the last `GROUP`.
+    and its codes count from the first of them. Features whose code is 0 pad the last `GROUP`.
     """
 
     starts: np.ndarray
@@ -34,6 +35,7 @@ class Bins(NamedTuple):
     high: np.ndarray  # and the greatest
     by_row: np.ndarray  # a histogram reads all codes of scattered rows
     by_feature: np.ndarray  # a partition reads one feature's
+    is_even: bool  # whether empty bins bring every feature's to `EVEN_STRIDE`
 
 
 class Edges(NamedTuple):
@@ -57,43 +59,84 @@ def _count_below(limits: np.ndarray, value: float) -> np.uint64:
     return first
 
 
+class _Guide(NamedTuple):
+    """One feature's part of the edges, hints and extremes."""
+
+    limits: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    hints: np.ndarray
+    centre: float
+    fraction_bits: int
+
+
+@inline
+def _hint_index(guide: _Guide, value: float) -> np.uint64:
+    bits = bits_of(value - guide.centre)
+    mask = (1 << guide.fraction_bits + EXPONENT_BITS) - 1
+    return np.uint64((bits >> 52 - guide.fraction_bits & mask) * 2 - (bits >> 63))
+
+
+@inline
+def _code_values(guide: _Guide, values: np.ndarray, places: np.ndarray, codes: np.ndarray) -> None:
+    missing = len(guide.limits)
+    if guide.centre != guide.centre:
+        for j in range(len(codes)):
+            codes[j] = np.int32(values[j] if values[j] == values[j] else missing)
+        return
+    for j in range(len(codes)):
+        places[j] = _hint_index(guide, values[j])
+    for j in range(len(codes)):
+        value, hint = values[j], np.uint64(guide.hints[places[j]])
+        code = hint + np.uint64(value > guide.limits[hint])
+        if not (guide.low[code] <= value <= guide.high[code]):
+            code = np.uint64(missing)
+            if value == value:
+                code = _count_below(guide.limits, value)
+                guide.low[code] = lesser(guide.low[code], value)
+                guide.high[code] = greater(guide.high[code], value)
+                guide.hints[places[j]] = hint if code == hint + np.uint64(1) else code
+        codes[j] = code
+
+
 @kernel
 def code_rows(
     matrix: Matrix,
-    rows: np.ndarray,
+    start: int,
+    stop: int,
+    is_present: np.ndarray,
     edges: Edges,
-    all_hints: np.ndarray,
+    hints: np.ndarray,
     extremes: np.ndarray,
     by_row: np.ndarray,
     by_feature: np.ndarray,
 ) -> None:
-    """Write the codes of some rows, and widen the least and greatest value of each bin."""
-    size = greater(_TILE_CELLS // len(edges.features), 512)
-    shift, mask = 52 - edges.fraction_bits, (1 << edges.fraction_bits + EXPONENT_BITS) - 1
-    for first in range(0, len(rows), size):
-        tile = window(rows, first, lesser(size, len(rows) - first))
+    """Write the codes of a range of rows, and widen the least and greatest value of each bin.
+
+    Absent rows count as missing. `is_present` is empty if there are none.
+    """
+    values, places = stack_array(_TILE, np.float64), stack_array(_TILE, np.uint32)
+    for first in range(start, stop, _TILE):
+        count = lesser(_TILE, stop - first)
         for i in range(len(edges.features)):
-            feature, centre = np.uint64(edges.features[i]), edges.centres[i]
-            start, missing = edges.starts[i], edges.starts[i + 1] - edges.starts[i] - 1
-            limits, hints = window(edges.limits, start, missing), all_hints[i]
-            low, high = window(extremes[0], start, missing), window(extremes[1], start, missing)
-            column = by_feature[feature]
-            for j in range(len(tile)):
-                row = tile[j]
-                value = cell(matrix, row, feature)
-                distance = value - centre
-                if distance == distance:
-                    bits = bits_of(distance)
-                    index = np.uint64(bits >> shift & mask ^ bits >> 63 & mask * 2 + 1)
-                    hint = np.uint64(hints[index])
-                    code = hint + np.uint64(value > limits[hint])
-                    if not (low[code] <= value <= high[code]):
-                        code = _count_below(limits, value)
-                        low[code], high[code] = lesser(low[code], value), greater(high[code], value)
-                        hints[index] = hint if code == hint + np.uint64(1) else code
-                else:
-                    code = np.uint64(value if value == value else missing)
-                column[row] = by_row[row, feature] = code
+            feature, at = np.uint64(edges.features[i]), edges.starts[i]
+            size = edges.starts[i + 1] - 1 - at
+            guide = _Guide(
+                window(edges.limits, at, size),
+                window(extremes[0], at, size),
+                window(extremes[1], at, size),
+                hints[i],
+                edges.centres[i],
+                edges.fraction_bits,
+            )
+            for j in range(count):
+                values[j] = cell(matrix, first + j, feature)
+            for j in range(count if len(is_present) else 0):
+                values[j] = values[j] if is_present[np.uint64(first + j)] else np.nan
+            codes = window(by_feature[feature], first, count)
+            _code_values(guide, values, places, codes)
+            for j in range(count):
+                by_row[np.uint64(first + j), feature] = codes[j]
 
 
 @kernel

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cartjit.cpu.binning import GROUP, Bins
+from cartjit.cpu.binning import EVEN_STRIDE, GROUP, Bins
 from cartjit.cpu.candidates import Sums
 from cartjit.cpu.fixed_point import Target, quantise, refresh_frame, steps_of
 from cartjit.cpu.intrinsics import add_lanes, lesser, load_lanes, prefetch, window
@@ -83,9 +83,13 @@ def _announce(rows: np.ndarray, j: int, target: Target, bins: Bins, features: ra
 def _count_row(row: int, lanes: tuple, bins: Bins, features: range, table: np.ndarray) -> None:
     for first in range(features.start, features.stop, GROUP):
         codes = load_lanes(bins.by_row, row * bins.by_row.shape[1] + first, _ONE_GROUP)
-        starts = load_lanes(bins.starts, first, _ONE_GROUP)
-        for k in range(GROUP):
-            add_lanes(table, (starts[k] + codes[k]) * len(lanes), lanes)
+        if bins.is_even:  # constant offsets are a third faster
+            for k in range(GROUP):
+                add_lanes(table, ((first + k) * EVEN_STRIDE + codes[k]) * len(lanes), lanes)
+        else:
+            starts = load_lanes(bins.starts, first, _ONE_GROUP)
+            for k in range(GROUP):
+                add_lanes(table, (starts[k] + codes[k]) * len(lanes), lanes)
 
 
 @kernel

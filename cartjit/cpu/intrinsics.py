@@ -141,15 +141,15 @@ def _flat_array(context: Any, builder: Any, kind: Any, data: Any, count: Any) ->
 
 
 @intrinsic(prefer_literal=True)
-def stack_array(typing: Any, size: Any) -> Any:
-    """Return a small uint32 array of a constant size that lives until its creator returns."""
-    kind = types.Array(types.uint32, 1, "C")
+def stack_array(typing: Any, size: Any, dtype: Any) -> Any:
+    """Return a small array of a constant size that lives until its creator returns."""
+    kind = types.Array(dtype.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = cgutils.alloca_once(builder, _INT32, size=size.literal_value)
+        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=size.literal_value)
         return _flat_array(context, builder, kind, data, _INT64(size.literal_value))
 
-    return kind(size), generate
+    return kind(size, dtype), generate
 
 
 @intrinsic

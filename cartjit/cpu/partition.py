@@ -13,12 +13,13 @@ from __future__ import annotations
 import numpy as np
 
 from cartjit.cpu.binning import Bins
-from cartjit.cpu.intrinsics import window
+from cartjit.cpu.intrinsics import lesser, stack_array, window
 from cartjit.cpu.jit import inline, kernel
 from cartjit.cpu.matrix import Matrix, cell
 from cartjit.growth.records import Record
 
 _RIGHT, _LEFT, _DEPENDS = 0, 1, 2
+_BLOCK = 1024  # rows whose sides are looked up first, so that their cache misses overlap
 
 
 @inline
@@ -48,21 +49,27 @@ def divide_pieces(
     all_spare: np.ndarray,
     left_counts: np.ndarray,
 ) -> None:
-    one = np.uint64(1)
+    one, found = np.uint64(1), stack_array(_BLOCK, np.uint8)
     for i in range(len(pieces)):
         split, start, count = splits[pieces[i, 0]], pieces[i, 1], pieces[i, 2] - pieces[i, 1]
         _mark_sides(split, levels, bins, sides)
         rows, spare = window(all_rows, start, count), window(all_spare, start, count)
         codes = bins.by_feature[split.feature]
         left, right = np.uint64(0), np.uint64(count - 1)
-        for j in range(count):
-            row = rows[j]
-            side = np.uint64(sides[codes[row]])
-            if side == np.uint64(_DEPENDS):
-                side = np.uint64(cell(matrix, row, split.feature) <= split.lower)
-            spare[left] = spare[right] = row  # the wrong one is overwritten later
-            left += side
-            right += side - one
+        for first in range(0, count, _BLOCK):
+            block = window(rows, first, lesser(_BLOCK, count - first))
+            doubts = 0
+            for j in range(len(block)):
+                found[j] = sides[codes[block[j]]]
+                doubts |= found[j]
+            for j in range(len(block) if doubts & _DEPENDS else 0):
+                if found[j] == _DEPENDS:
+                    found[j] = cell(matrix, block[j], split.feature) <= split.lower
+            for j in range(len(block)):
+                side = np.uint64(found[j])
+                spare[left] = spare[right] = block[j]  # the wrong one is overwritten later
+                left += side
+                right += side - one
         left_counts[i] = left
 
 

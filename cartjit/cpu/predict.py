@@ -112,7 +112,7 @@ def _descend(router: Router, matrix: Matrix, row: int, node: np.uint32) -> int:
 @kernel
 def route(router: Router, matrix: Matrix, start: int, as_values: bool, out: np.ndarray) -> None:
     """Write the leaf of each row from `start` on, or its value."""
-    nodes, rows = stack_array(_BLOCK), stack_array(_BLOCK)
+    nodes, rows = stack_array(_BLOCK, np.uint32), stack_array(_BLOCK, np.uint32)
     for first in range(0, len(out), _BLOCK):
         count, stride = lesser(_BLOCK, len(out) - first), router.first_steps
         for i in range(count):

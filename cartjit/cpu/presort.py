@@ -116,13 +116,12 @@ def route_rows(nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray, state:
 
 
 @inline
-def _follow_move(
-    entries: np.ndarray, at: np.uint64, left: np.uint64, moves: np.ndarray, spare: np.ndarray
+def _place(
+    entry: np.uint64, move: int, at: int, left: np.uint64, entries: np.ndarray, spare: np.ndarray
 ) -> np.uint64:
     """Write an entry to both sides, of which the wrong one is overwritten later."""
-    move = np.uint64(moves[offset_of(entries[at])])
-    entries[left] = spare[at - left] = entries[at] ^ move >> np.uint64(1)
-    return left + (move & np.uint64(1))
+    entries[left] = spare[np.uint64(at) - left] = entry ^ np.uint64(move >> 1)
+    return left + np.uint64(move & 1)
 
 
 @kernel
@@ -135,6 +134,7 @@ def partition_entries(
     all_entries: np.ndarray,
 ) -> None:
     """Follow the rows' moves in some features, where a child will be searched."""
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
     for i in range(len(nodes)):
         node, left_count = nodes[i], splits[i].left_count
         if node.status != OPEN or node.depth + 1 >= limits.max_depth:
@@ -146,11 +146,21 @@ def partition_entries(
         for feature in range(len(all_entries)):
             entries = part_of(node, all_entries[feature])
             left = np.uint64(0)
-            for j in range(announced):
-                prefetch(moves, offset_of(entries[np.uint64(j + LOOKAHEAD)]))
-                left = _follow_move(entries, np.uint64(j), left, moves, spare)
-            for at in range(np.uint64(announced), np.uint64(len(entries))):
-                left = _follow_move(entries, at, left, moves, spare)
+            # Four at a time, since a load may have to wait for the address of every earlier store.
+            for j in range(0, len(entries) - 3, 4):
+                for k in range(4 if j + 4 < announced else 0):
+                    prefetch(moves, offset_of(entries[np.uint64(j + k + LOOKAHEAD)]))
+                at = np.uint64(j)
+                a, b, c, d = entries[at], entries[at + one], entries[at + two], entries[at + three]
+                ma, mb = moves[offset_of(a)], moves[offset_of(b)]
+                mc, md = moves[offset_of(c)], moves[offset_of(d)]
+                left = _place(a, ma, j, left, entries, spare)
+                left = _place(b, mb, j + 1, left, entries, spare)
+                left = _place(c, mc, j + 2, left, entries, spare)
+                left = _place(d, md, j + 3, left, entries, spare)
+            for j in range(len(entries) & ~3, len(entries)):
+                entry = entries[np.uint64(j)]
+                left = _place(entry, moves[offset_of(entry)], j, left, entries, spare)
             right = window(entries, left, len(entries) - np.int64(left))
             for j in range(len(right)):
                 right[j] = spare[j]

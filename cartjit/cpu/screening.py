@@ -157,7 +157,7 @@ def collect_survivors(
 
     Threads append in any order, which the sums over sorted values do not show.
     """
-    found = stack_array(_BLOCK)
+    found, marks = stack_array(_BLOCK, np.uint32), stack_array(_BLOCK, np.uint8)
     for piece in range(len(pieces)):
         i = owners[pieces[piece, 0]]
         for feature in range(counts.shape[1]):
@@ -166,10 +166,12 @@ def collect_survivors(
             codes, is_marked = bins.by_feature[feature], survives[i][bins.starts[feature] :]
             for first in range(pieces[piece, 1], pieces[piece, 2], _BLOCK):
                 rows = window(all_rows, first, lesser(_BLOCK, pieces[piece, 2] - first))
+                for j in range(len(rows)):
+                    marks[j] = is_marked[codes[rows[j]]]
                 count = 0
                 for j in range(len(rows)):
                     found[np.uint64(count)] = rows[j]
-                    count += is_marked[codes[rows[j]]]
+                    count += marks[j]
                 start = fetch_add(cursors[i], feature, count)
                 for j in range(count):
                     at = np.uint64(start + j)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cartjit.cpu.binning import EXPONENT_BITS, GROUP, Bins, Edges, code_rows
-from cartjit.cpu.matrix import Matrix, gather_values
+from cartjit.cpu.binning import EVEN_STRIDE, EXPONENT_BITS, GROUP, Bins, Edges, code_rows
+from cartjit.cpu.matrix import Matrix, gather_values, read_only
 from cartjit.cpu.threads import Scratch, Team
 from cartjit.data import edges
 
@@ -32,6 +32,10 @@ class Binner:
         dtype = np.min_scalar_type(max(max_bins, level_counts.max()))
         self._by_row = np.zeros((n_rows, n_features + -n_features % GROUP), dtype)
         self._by_feature = np.empty((n_features, n_rows), dtype)
+        self._is_present = np.zeros(n_rows * (len(rows) < n_rows), bool)
+        if len(rows) < n_rows:
+            self._is_present[rows] = True
+        self._is_even = False
         self._edges: dict[int, np.ndarray] = {}
         self._extremes: dict[int, np.ndarray] = {}
         self._centres = np.full(n_features, np.nan)
@@ -48,6 +52,7 @@ class Binner:
         cost = len(sample) * len(ordered) * _SAMPLE_COST
         parts = self._team.ranges(len(ordered), cost)
         self._team.each(lambda part: self._sample(ordered[part], sample, weights), parts, cost)
+        self._even_out()
         self._code(features)
 
         if mixed := [feature for feature in sorted(self._few) if self._is_mixed(feature).any()]:
@@ -65,6 +70,24 @@ class Binner:
         self._extremes[feature] = edges.extremes_within(limits, known_values)
         if self._level_counts[feature] < 0:
             self._centres[feature] = edges.densest_point(limits)
+        if self._is_even:
+            self._pad(feature)
+
+    def _even_out(self) -> None:
+        """Give all features the same number of bins, unless that would double the histograms."""
+        sizes = list(map(len, self._edges.values()))
+        self._is_even = max(sizes) <= EVEN_STRIDE <= 2 * sum(sizes) / self._by_row.shape[1]
+        self._is_even &= self._max_bins < EVEN_STRIDE
+        for feature in self._edges if self._is_even else ():
+            self._pad(feature)
+
+    def _pad(self, feature: int) -> None:
+        size = len(self._edges[feature])
+        if size < EVEN_STRIDE:
+            places = [size - 1] * (EVEN_STRIDE - size)
+            self._edges[feature] = np.insert(self._edges[feature], places, np.inf)
+            empty = [[np.inf], [-np.inf]]
+            self._extremes[feature] = np.insert(self._extremes[feature], places, empty, axis=1)
 
     def _sample(self, features: np.ndarray, rows: np.ndarray, weights: np.ndarray | None) -> None:
         for first in range(0, len(features), _SAMPLED_TOGETHER):
@@ -104,11 +127,11 @@ class Binner:
         hints = Scratch(lambda: np.zeros(shape, self._by_row.dtype))
 
         def code(part: slice) -> None:
-            rows, codes = self._rows[part], (self._by_row, self._by_feature)
-            code_rows(self._matrix, rows, table, hints.mine, extremes.mine, *codes)
+            inputs = self._matrix, part.start, part.stop, self._is_present, table
+            code_rows(*inputs, hints.mine, extremes.mine, self._by_row, self._by_feature)
 
         cost = len(self._rows) * len(features) * _CODE_COST
-        self._team.each(code, self._team.ranges(len(self._rows), cost), cost)
+        self._team.each(code, self._team.ranges(len(self._by_row), cost), cost)
         for low, high in extremes.made.values():
             np.minimum(known[0], low, out=known[0])
             np.maximum(known[1], high, out=known[1])
@@ -121,5 +144,6 @@ class Binner:
         # An empty bin takes its limit for both, which keeps the extremes in rising order.
         low, high = np.where(extremes[0] > extremes[1], np.concatenate(limits), extremes)
         padding = self._by_row.shape[1] - len(features)
-        starts = np.cumsum([0, *map(len, limits), *[1] * padding])
-        return Bins(starts, low, high, self._by_row, self._by_feature)
+        starts = np.cumsum([0, *map(len, limits), *[EVEN_STRIDE if self._is_even else 1] * padding])
+        arrays = starts, low, high, self._by_row, self._by_feature
+        return Bins._make([*map(read_only, arrays), self._is_even])

@@ -101,7 +101,7 @@ class Dataset:
                 rows = self.present_rows(None, self._weights, team)
                 levels = self._schema.level_counts
                 binner = Binner(self._matrix, self.n_rows, rows, levels, self._max_bins, team)
-                self._bins = Bins(*map(read_only, binner.make_bins(self._weights)))
+                self._bins = binner.make_bins(self._weights)
         return self._bins
 
     def resolve_weights(self, sample_weight: Any) -> np.ndarray | None:

@@ -37,7 +37,7 @@ def assemble(
         counts = records["level_count"][order]
         moves = (ends - counts.cumsum()).repeat(counts)
         nodes = nodes._replace(levels=branches.levels[np.arange(len(moves)) + moves])
-    return Tree(nodes, schema), starts
+    return Tree._adopt(nodes, schema), starts
 
 
 @inline

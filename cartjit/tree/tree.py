@@ -46,8 +46,15 @@ class Tree:
     """
 
     def __init__(self, nodes: Nodes, schema: Schema) -> None:
+        """Copy some arrays, and raise ValueError unless they are a tree."""
+        self._nodes, self._schema = checked_copy(nodes, schema), schema
+
+    @classmethod
+    def _adopt(cls, nodes: Nodes, schema: Schema) -> Tree:
         """Take over arrays that are known to be valid, and that nothing else refers to."""
-        self._nodes, self._schema = nodes, schema
+        tree = cls.__new__(cls)
+        tree._nodes, tree._schema = nodes, schema
+        return tree
 
     children_left = _node_array("children_left", "Each node's left child, or -1 at a leaf.")
     feature = _node_array("feature", "The column that each node tests, or -2 at a leaf.")
@@ -207,7 +214,7 @@ class Tree:
             step = pruning.best_step(path, self.apply(X), y, sample_weight)
         else:
             step = pruning.find_step(path, way, ways[way])
-        return Tree(pruning.subtree(path, step), self._schema)
+        return Tree._adopt(pruning.subtree(path, step), self._schema)
 
     def explain(self, row: Any) -> Explanation:
         """Return the prediction for one row, and each condition on its path.
@@ -256,8 +263,7 @@ class Tree:
     @classmethod
     def _from_bytes(cls, data: bytes) -> Tree:
         """Pickles call this by its name, so that is part of the stored format."""
-        nodes, schema = storage.from_bytes(data)
-        return cls(checked_copy(nodes, schema), schema)
+        return cls(*storage.from_bytes(data))
 
     def encode(self, X: Any) -> np.ndarray:
         """Return X as the float64 matrix that the SHAP and Treelite exports read.

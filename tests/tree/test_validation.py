@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cartjit import Dataset, grow
+from cartjit import Dataset, Tree, grow
 from cartjit.tree.nodes import Nodes
 from cartjit.tree.validation import checked_copy
 
@@ -52,7 +52,7 @@ def test_a_wrong_entry(tree, name, at, value, fault):
     nodes = checked_copy(tree._nodes, tree.schema)
     getattr(nodes, name)[at] = value
     with pytest.raises(ValueError, match=fault):
-        checked_copy(nodes, tree.schema)
+        Tree(nodes, tree.schema)
 
 
 @pytest.mark.parametrize("name", Nodes._fields)
@@ -60,11 +60,11 @@ def test_a_wrong_shape_or_type(tree, name):
     array = getattr(tree._nodes, name)
     for wrong in array[None], array.astype("f4"):
         with pytest.raises(ValueError, match=f"{name} has another shape"):
-            checked_copy(tree._nodes._replace(**{name: wrong}), tree.schema)
+            Tree(tree._nodes._replace(**{name: wrong}), tree.schema)
 
 
 def test_no_nodes_or_something_else(tree):
     with pytest.raises(ValueError, match="do not add up"):
-        checked_copy(Nodes.empty(0), tree.schema)
+        Tree(Nodes.empty(0), tree.schema)
     with pytest.raises(TypeError, match="comes from grow"):
-        checked_copy([1, 2], tree.schema)
+        Tree([1, 2], tree.schema)

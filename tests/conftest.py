@@ -28,7 +28,6 @@ settings.load_profile("quick")
 # and overflows the store of histograms.
 TINY = {
     "SHORTEST_TASK": 40,
-    "FEATURES_PER_PASS": 4,
     "HISTOGRAM_BYTES": 1,
     "FEWEST_BINNED_ROWS": 0,
     "SUBTREE_CELLS": 24,

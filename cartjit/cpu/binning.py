@@ -14,7 +14,7 @@ import numpy as np
 
 from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch, stack_array, window
 from cartjit.cpu.jit import inline, kernel
-from cartjit.cpu.matrix import MISSING_KEY, Matrix, cell, key_of
+from cartjit.cpu.matrix import MISSING_KEY, Matrix, announce, cell, key_of
 
 GROUP = 4  # features whose codes are read together
 EVEN_STRIDE = 256
@@ -118,6 +118,8 @@ def code_rows(
     values, places = stack_array(_TILE, np.float64), stack_array(_TILE, np.uint32)
     for first in range(start, stop, _TILE):
         count = lesser(_TILE, stop - first)
+        for j in range(count):
+            prefetch(by_row, (first + j) * by_row.shape[1])
         for i in range(len(edges.features)):
             feature, at = np.uint64(edges.features[i]), edges.starts[i]
             size = edges.starts[i + 1] - 1 - at
@@ -129,11 +131,12 @@ def code_rows(
                 edges.centres[i],
                 edges.fraction_bits,
             )
+            codes = window(by_feature[feature], first, count)
+            announce(codes)
             for j in range(count):
                 values[j] = cell(matrix, first + j, feature)
             for j in range(count if len(is_present) else 0):
                 values[j] = values[j] if is_present[np.uint64(first + j)] else np.nan
-            codes = window(by_feature[feature], first, count)
             _code_values(guide, values, places, codes)
             for j in range(count):
                 by_row[np.uint64(first + j), feature] = codes[j]

@@ -7,6 +7,8 @@ its rows, and only screening reads it.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cartjit.cpu.binning import EVEN_STRIDE, GROUP, Bins
@@ -19,12 +21,36 @@ from cartjit.growth.records import HANDED_OVER, OPEN
 NARROW, WIDE = (0, 0), (0, 0, 0, 0)  # an empty bin; kernels are compiled for its length
 NO_SLOT = -1
 
+_PASS = 28  # the most features in a span, whose bins should stay in the cache
 _ONE_GROUP = (0,) * GROUP
 _JUST_OVER_ONE = 1 + 2.0**-50
 _LOOKAHEAD = 24
 # Within a block, a bin's rows and its steps of y share one int64, which halves the table.
 _COUNT_BITS = 13
 _BLOCK = 2 ** (_COUNT_BITS - 1)
+
+
+class Span(NamedTuple):
+    """The features that are counted in one pass over the rows.
+
+    Kernels are compiled for the length of `groups`, and so count a row without a loop.
+    """
+
+    first: int
+    groups: tuple
+    starts: np.ndarray  # of its features' bins, counted from the first; empty if even
+    first_bin: int
+    bins: int
+
+
+def make_spans(bins: Bins) -> list[Span]:
+    spans = []
+    for first in range(0, bins.by_row.shape[1], _PASS):
+        starts = bins.starts[first : first + _PASS + 1]
+        groups, own_starts = (0,) * (len(starts) // GROUP), starts - starts[0]
+        extent = int(starts[0]), int(own_starts[-1])
+        spans.append(Span(first, groups, own_starts[:0] if bins.is_even else own_starts, *extent))
+    return spans
 
 
 @inline
@@ -72,24 +98,32 @@ def plan_histograms(
 
 
 @inline
-def _announce(rows: np.ndarray, j: int, target: Target, bins: Bins, features: range) -> None:
-    row = rows[np.uint64(lesser(j + _LOOKAHEAD, len(rows) - 1))]
+def _announce(row: int, target: Target, codes: np.ndarray, first: int, groups: tuple) -> None:
     prefetch(target.y, row)
-    prefetch(bins.by_row, row * bins.by_row.shape[1] + features.start)
-    prefetch(bins.by_row, row * bins.by_row.shape[1] + features.stop - 1)
+    prefetch(codes, row * codes.shape[1] + first)
+    prefetch(codes, row * codes.shape[1] + first + len(groups) * GROUP - 1)
 
 
 @inline
-def _count_row(row: int, lanes: tuple, bins: Bins, features: range, table: np.ndarray) -> None:
-    for first in range(features.start, features.stop, GROUP):
-        codes = load_lanes(bins.by_row, row * bins.by_row.shape[1] + first, _ONE_GROUP)
-        if bins.is_even:  # constant offsets are a third faster
+def _count_row(
+    codes: np.ndarray,
+    at: int,
+    groups: tuple,
+    starts: np.ndarray,
+    lanes: tuple,
+    table: np.ndarray,
+) -> None:
+    if len(starts) == 0:  # constant offsets are a third faster
+        for group in range(len(groups)):
+            found = load_lanes(codes, at + group * GROUP, _ONE_GROUP)
             for k in range(GROUP):
-                add_lanes(table, ((first + k) * EVEN_STRIDE + codes[k]) * len(lanes), lanes)
-        else:
-            starts = load_lanes(bins.starts, first, _ONE_GROUP)
-            for k in range(GROUP):
-                add_lanes(table, (starts[k] + codes[k]) * len(lanes), lanes)
+                add_lanes(table, ((group * GROUP + k) * EVEN_STRIDE + found[k]) * len(lanes), lanes)
+        return
+    for group in range(len(groups)):
+        found = load_lanes(codes, at + group * GROUP, _ONE_GROUP)
+        firsts = load_lanes(starts, group * GROUP, _ONE_GROUP)
+        for k in range(GROUP):
+            add_lanes(table, (firsts[k] + found[k]) * len(lanes), lanes)
 
 
 @kernel
@@ -99,23 +133,27 @@ def fill_wide(
     nodes: np.ndarray,
     target: Target,
     all_rows: np.ndarray,
-    bins: Bins,
-    passes: np.ndarray,
+    codes: np.ndarray,
+    span: Span,
     slots: np.ndarray,
 ) -> None:
-    """Write the histogram of each piece to its slot, in passes over ranges of features."""
+    """Write the histogram of each piece to its slot, for the features of one span."""
     for i in range(len(pieces)):
-        node, histogram = nodes[pieces[i, 0]], slots[piece_slots[i]]
+        node = nodes[pieces[i, 0]]
+        table = window(slots[piece_slots[i]], span.first_bin * len(WIDE), span.bins * len(WIDE))
         rows = window(all_rows, pieces[i, 1], pieces[i, 2] - pieces[i, 1])
-        for at in range(len(histogram)):
-            histogram[at] = 0
-        for k in range(len(passes) - 1):
-            features = range(passes[k], passes[k + 1])
-            for j in range(len(rows)):
-                _announce(rows, j, target, bins, features)
-                weight, total = quantise(target, node, rows[j])
-                squares = np.int64(float(total) * total / weight * _JUST_OVER_ONE) + 1
-                _count_row(rows[j], (1, total, weight, squares), bins, features, histogram)
+        for at in range(len(table)):
+            table[at] = 0
+        row, last = rows[0], np.uint64(len(rows) - 1)
+        for j in range(len(rows)):
+            following = rows[lesser(np.uint64(j + 1), last)]
+            ahead = rows[lesser(np.uint64(j + _LOOKAHEAD), last)]
+            _announce(ahead, target, codes, span.first, span.groups)
+            weight, total = quantise(target, node, row)
+            squares = np.int64(float(total) * total / weight * _JUST_OVER_ONE) + 1
+            at = row * codes.shape[1] + span.first
+            _count_row(codes, at, span.groups, span.starts, (1, total, weight, squares), table)
+            row = following
 
 
 @kernel
@@ -125,27 +163,31 @@ def fill_narrow(
     nodes: np.ndarray,
     target: Target,
     all_rows: np.ndarray,
-    bins: Bins,
-    passes: np.ndarray,
+    codes: np.ndarray,
+    span: Span,
     packed: np.ndarray,
     slots: np.ndarray,
 ) -> None:
     """Do as `fill_wide` for unweighted rows, by way of a `packed` table that is left as zeros."""
     for i in range(len(pieces)):
-        node, histogram = nodes[pieces[i, 0]], slots[piece_slots[i]]
-        for at in range(len(histogram)):
-            histogram[at] = 0
+        node = nodes[pieces[i, 0]]
+        table = window(slots[piece_slots[i]], span.first_bin * 2, span.bins * 2)
+        for at in range(len(table)):
+            table[at] = 0
         for first in range(pieces[i, 1], pieces[i, 2], _BLOCK):
             rows = window(all_rows, first, pieces[i, 2] - first)
-            for k in range(len(passes) - 1):
-                features = range(passes[k], passes[k + 1])
-                for j in range(lesser(_BLOCK, len(rows))):
-                    _announce(rows, j, target, bins, features)
-                    both = np.int64(steps_of(target, node, rows[j])) << _COUNT_BITS | 1
-                    _count_row(rows[j], (both,), bins, features, packed)
-            for at in range(len(packed)):
-                histogram[2 * at] += packed[at] & (1 << _COUNT_BITS) - 1
-                histogram[2 * at + 1] += packed[at] >> _COUNT_BITS << target.shift
+            row, last = rows[0], np.uint64(len(rows) - 1)
+            for j in range(lesser(_BLOCK, len(rows))):
+                following = rows[lesser(np.uint64(j + 1), last)]
+                ahead = rows[lesser(np.uint64(j + _LOOKAHEAD), last)]
+                _announce(ahead, target, codes, span.first, span.groups)
+                both = np.int64(steps_of(target, node, row)) << _COUNT_BITS | 1
+                at = row * codes.shape[1] + span.first
+                _count_row(codes, at, span.groups, span.starts, (both,), packed)
+                row = following
+            for at in range(span.bins):
+                table[2 * at] += packed[at] & (1 << _COUNT_BITS) - 1
+                table[2 * at + 1] += packed[at] >> _COUNT_BITS << target.shift
                 packed[at] = 0
 
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from cartjit.cpu.intrinsics import bits_of, float_of, lesser
+from cartjit.cpu.intrinsics import bits_of, float_of, lesser, prefetch
 from cartjit.cpu.jit import inline, kernel
 
 MISSING_KEY = np.uint64(2**64 - 1)  # after the key of infinity
-TILE = 128  # rows gathered together, which stay in the cache from one feature to the next
+TILE = 1024  # rows gathered together, which stay in the cache from one feature to the next
+_LINE_BYTES = 64
 _SIGN = -(2**63)
 
 
@@ -58,6 +59,13 @@ def cell(matrix: Matrix, row: int, feature: int) -> float:
     if len(matrix.doubles):
         return matrix.doubles[index]
     return np.float64(matrix.singles[index])
+
+
+@inline
+def announce(array: np.ndarray) -> None:
+    """Start loading a short stretch that is about to be written. Writes alone miss one by one."""
+    for at in range(0, len(array), _LINE_BYTES // array.itemsize):
+        prefetch(array, at)
 
 
 @inline

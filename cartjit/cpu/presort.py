@@ -18,7 +18,7 @@ import numpy as np
 
 from cartjit.cpu.intrinsics import lesser, prefetch, window
 from cartjit.cpu.jit import inline, kernel, macro
-from cartjit.cpu.matrix import MISSING_KEY, TILE, Matrix, cell, key_of
+from cartjit.cpu.matrix import MISSING_KEY, TILE, Matrix, announce, cell, key_of
 from cartjit.cpu.sorting import SortSpace, sort_keys
 from cartjit.growth.records import OPEN, Limits, Record
 
@@ -36,6 +36,7 @@ class Presorted(NamedTuple):
     entries: np.ndarray  # one row for each feature
     totals: np.ndarray  # of each row, in its node's frame
     weights: np.ndarray  # likewise; empty if unweighted
+    packed: np.ndarray  # empty if weighted; what the scan bounds blocks of entries by
     moves: np.ndarray  # in a partition, 2 * (a row's old offset ^ its new one) + goes_left
 
 
@@ -66,6 +67,7 @@ def gather_keys(
             tile = window(rows, first, lesser(TILE, pieces[i, 2] - first))
             for feature in range(len(entries)):
                 keys = window(entries[feature], first + home, len(tile))
+                announce(keys)
                 for j in range(len(tile)):
                     keys[j] = key_of(cell(matrix, tile[j], feature))
 

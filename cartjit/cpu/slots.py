@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from cartjit.cpu import histogram, tuning
-from cartjit.cpu.binning import GROUP, Bins
+from cartjit.cpu.binning import Bins
 from cartjit.cpu.histogram_scan import Histograms
 from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.problem import Problem
-from cartjit.cpu.threads import Scratch, Team, equal_ranges
+from cartjit.cpu.threads import Scratch, Team
 
 _UPDATE_COST = 0.5  # nanoseconds a cell
 _GATHER_COST = 3.0  # nanoseconds a row
@@ -37,9 +37,7 @@ class HistogramStore:
         self.batch_size = 2 * max(1, tuning.HISTOGRAM_BYTES // (16 * self._width))
         self._is_kept = np.zeros(0, bool)
         self._packed = Scratch(lambda: np.zeros(bins.starts[-1], np.int64))
-        width = bins.by_row.shape[1]
-        passes = equal_ranges(width // GROUP, -(-width // max(GROUP, tuning.FEATURES_PER_PASS)))
-        self._passes = GROUP * np.array([0, *(groups.stop for groups in passes)])
+        self._spans = histogram.make_spans(bins)
 
     def keep(self, nodes: np.ndarray) -> None:
         """Reserve the slots that nodes have inherited, until they are built."""
@@ -97,11 +95,12 @@ class HistogramStore:
         slots, empty, _ = self.histograms
 
         def fill(part: slice) -> None:
-            inputs = pieces.table[part], piece_slots[part], nodes, target, rows, self._bins
-            if empty == histogram.WIDE:
-                histogram.fill_wide(*inputs, self._passes, slots)
-            else:
-                histogram.fill_narrow(*inputs, self._passes, self._packed.mine, slots)
+            inputs = pieces.table[part], piece_slots[part], nodes, target, rows, self._bins.by_row
+            for span in self._spans:
+                if empty == histogram.WIDE:
+                    histogram.fill_wide(*inputs, span, slots)
+                else:
+                    histogram.fill_narrow(*inputs, span, self._packed.mine, slots)
 
         pieces.each(fill)
         if additions is not None:

@@ -54,6 +54,7 @@ class SortedBackend:
             entries=np.empty((self._n_features, size), np.uint64),
             totals=np.empty(size, np.int64),
             weights=np.empty(size if len(problem.target.weights) else 0, np.int64),
+            packed=np.empty(0 if len(problem.target.weights) else size, np.int64),
             moves=np.empty(size, np.uint32),
         )
         self._sort_space = Scratch(lambda: sort_space(largest))
@@ -153,7 +154,7 @@ class SortedBackend:
         sorted_scan.scan_ordered(nodes, ordered, matrix, target, limits, self._state, space, splits)
         if len(categorical):
             sorted_scan.scan_categorical(
-                nodes, categorical, target.bits, limits, self._state, self._level_space.mine, splits
+                nodes, categorical, target, limits, self._state, self._level_space.mine, splits
             )
 
     def _route(self, nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> None:
@@ -161,7 +162,7 @@ class SortedBackend:
             matrix, _, target, _, _ = self._problem
             groups = self._level_space.mine.groups
             sorted_scan.list_sorted_levels(
-                nodes, splits, matrix, target.bits, self._state, groups, levels
+                nodes, splits, matrix, target, self._state, groups, levels
             )
         presort.route_rows(nodes, splits, levels, self._state)
 

@@ -27,6 +27,10 @@ from cartjit.growth.stopping import may_be_leaf
 
 SMALL_NODE = 64  # the most rows whose scores, under 2**48, are exact in every step of a gain
 _BLOCK = 16  # entries that one test can rule out together
+# A row is packed as its steps of y, above its distance from the mean, coarsened and rounded up.
+# Both can be summed over a block without overflow.
+_SPREAD_BITS = 21
+_SPREAD_SHIFT = 22
 
 
 class ScanSpace(NamedTuple):
@@ -47,10 +51,10 @@ _BLOCK_RECORD = np.dtype([("total", "i8"), ("bound", "f8")], align=True)
 def scan_space(most_rows: int, n_features: int) -> ScanSpace:
     return ScanSpace(
         np.empty(most_rows // _BLOCK + 1, _BLOCK_RECORD),
-        np.empty(SMALL_NODE, np.int64),
-        np.empty(SMALL_NODE, np.int64),
         np.empty(SMALL_NODE),
-        np.empty((n_features, SMALL_NODE), np.int64),
+        np.empty(SMALL_NODE),
+        np.empty(SMALL_NODE),
+        np.empty((n_features, SMALL_NODE)),
         np.empty(n_features, np.int64),
         np.empty(n_features, np.int64),
     )
@@ -77,6 +81,11 @@ def prepare_nodes(
             node_weight += weight
             node_total += totals[j]
         node.weight, node.total = node_weight, node_total
+        if node.count > SMALL_NODE:
+            packed, mean = part_of(node, state.packed), (node_total >> target.shift) // node.count
+            for j in range(len(packed)):
+                steps = totals[j] >> target.shift
+                packed[j] = steps << _SPREAD_BITS | (abs(steps - mean) >> _SPREAD_SHIFT) + 1
 
         if limits.max_features < len(state.entries):
             varying = 0
@@ -92,12 +101,15 @@ class Summands(NamedTuple):
 
     totals: np.ndarray
     weights: np.ndarray  # empty if each is 2**bits
+    packed: np.ndarray
     bits: int
+    shift: int
 
 
 @inline
-def _summands(node: Record, state: Presorted, bits: int) -> Summands:
-    return Summands(part_of(node, state.totals), part_of(node, state.weights), bits)
+def _summands(node: Record, state: Presorted, target: Target) -> Summands:
+    totals, weights = part_of(node, state.totals), part_of(node, state.weights)
+    return Summands(totals, weights, part_of(node, state.packed), target.bits, target.shift)
 
 
 @inline
@@ -154,25 +166,28 @@ def _scan_blocks(
 ) -> None:
     """Do as `_scan_stretch` on unweighted rows, but only in the blocks that could hold a winner.
 
-    With y centred, a cut of running sum s has the contrast (s w)², so the extremes of s bound a
-    block for a few integer operations a row. The most promising block then sets the bar.
+    With y centred, a cut of running sum s has the contrast (s w)². Within a block, s strays from
+    the mean of its ends by at most half the sum of the rows' distances from the centre, so one
+    addition a row bounds it. The most promising block then sets the bar.
     """
-    totals, _, bits = summands
-    mean = node.total // node.count  # too low by under 1, so s drifts by under `count`
-    slack = node.count + node.weight * 2.0**-46  # and the rounding of a contrast is within this
-    count, running = (len(entries) - 1) // _BLOCK, before.total - before.rows * mean
+    packed, bits, shift = summands.packed, summands.bits, summands.shift
+    mean, slack = node.total / node.count, node.weight * 2.0**-46  # covers every rounding
+    spread_unit = float(1 << shift) * (1 << _SPREAD_SHIFT)
+    count, total = (len(entries) - 1) // _BLOCK, before.total
     announced = count - LOOKAHEAD // _BLOCK if node.count > CACHED_ROWS else 0
-    leader, lead = count, 0.0
+    leader, lead, leaving = count, 0.0, total - mean * before.rows
     for block in range(count):
         rows, first = before.rows + block * _BLOCK, block * _BLOCK
-        blocks[block].total = running + rows * mean
         for j in range(_BLOCK if block < announced else 0):
-            prefetch(totals, offset_of(entries[np.uint64(first + LOOKAHEAD + j)]))
-        low = high = running
+            prefetch(packed, offset_of(entries[np.uint64(first + LOOKAHEAD + j)]))
+        both = 0
         for j in range(_BLOCK):
-            running += totals[offset_of(entries[np.uint64(first + j)])] - mean
-            low, high = lesser(low, running), greater(high, running)
-        peak = (greater(high, -low) + slack) * node.count
+            both += packed[offset_of(entries[np.uint64(first + j)])]
+        blocks[block].total = total
+        total += both >> _SPREAD_BITS << shift
+        entering, leaving = leaving, total - mean * (rows + _BLOCK)
+        spread = (both & (1 << _SPREAD_BITS) - 1) * spread_unit
+        peak = ((abs(entering + leaving) + spread) / 2 + slack) * node.count
         nearest_end = lesser(rows + 1, node.count - rows - _BLOCK)
         bound = peak * peak / (nearest_end * (node.count - nearest_end))
         if rank_of(entries[np.uint64(first)]) == rank_of(entries[np.uint64(first + _BLOCK)]):
@@ -180,7 +195,7 @@ def _scan_blocks(
         blocks[block].bound = bound
         if bound > lead and nearest_end > limits.min_leaf:
             leader, lead = block, bound
-    blocks[count].total = running + (before.rows + count * _BLOCK) * mean
+    blocks[count].total = total
     blocks[count].bound = np.inf  # the rows that are left over
 
     for turn in range(-1, count + 1):
@@ -213,7 +228,7 @@ def _scan_small(
     terms, peaks, gains = space.terms, space.peaks, space.gains
     for j in range(node.count):
         terms[j] = (totals[j] >> target.shift) * node.count - (node.total >> target.shift)
-        peaks[j] = -1
+        peaks[j] = 0.0
     scored = left_over = 0
     for k in range(len(features)):
         entries = part_of(node, state.entries[np.uint64(features[k])])
@@ -223,19 +238,19 @@ def _scan_small(
             space.left_over[left_over] = features[k]
             left_over += 1
             continue
-        running, scores = 0, space.scores[np.uint64(scored)]
+        running, scores = 0.0, space.scores[np.uint64(scored)]
         for j in range(node.count - 1):
             running += terms[offset_of(entries[j])]
-            scores[j] = abs(running) | -np.int64(not _is_cut(entries, j))
-            peaks[j] = greater(peaks[j], scores[j])
+            scores[j] = (abs(running) + 1) * _is_cut(entries, j)  # 0 within a run of ties
+            peaks[j] = greater(scores[j], peaks[j])
         space.scored[np.uint64(scored)] = features[k]
         scored += 1
 
     lead = 0.0
     for j in range(node.count - 1):
         fewer = lesser(j + 1, node.count - j - 1)
-        is_allowed = (peaks[j] >= 0) & may_be_leaf(node, limits, fewer, fewer << target.bits)
-        gains[j] = float(peaks[j]) ** 2 / (fewer * (node.count - fewer)) if is_allowed else -1.0
+        is_allowed = (peaks[j] > 0) & may_be_leaf(node, limits, fewer, fewer << target.bits)
+        gains[j] = (peaks[j] - 1) ** 2 / (fewer * (node.count - fewer)) if is_allowed else -1.0
         lead = greater(lead, gains[j])
     for j in range(node.count - 1):
         if gains[j] < lead * JUST_UNDER_ONE:
@@ -293,7 +308,7 @@ def scan_ordered(
         if node.count <= SMALL_NODE and len(state.weights) == 0:
             left_over = _scan_small(node, limits, features, target, state, space, best)
             features = window(space.left_over, 0, left_over)
-        summands = _summands(node, state, target.bits)
+        summands = _summands(node, state, target)
         for k in range(len(features)):
             entries = part_of(node, state.entries[features[k]])
             if rank_of(entries[0]) != rank_of(entries[-1]) and is_drawn(node, limits, features[k]):
@@ -308,14 +323,14 @@ def scan_ordered(
 
 @helper
 def _gather_groups(
-    node: Record, feature: int, bits: int, state: Presorted, groups: np.ndarray
+    node: Record, feature: int, target: Target, state: Presorted, groups: np.ndarray
 ) -> tuple[int, Sums]:
     """Sum each run of equal ranks. Returns the number of levels, and the missing rows' sums.
 
     The index of a run's last entry stands in for its code, and rises as the code does.
     """
     entries = part_of(node, state.entries[feature])
-    summands = _summands(node, state, bits)
+    summands = _summands(node, state, target)
     count, sums, previous = 0, Sums(0, 0, 0), -1
     for j in range(len(entries)):
         is_new = rank_of(entries[j]) != previous
@@ -338,7 +353,7 @@ def _code_at(node: Record, feature: int, index: int, matrix: Matrix, state: Pres
 def scan_categorical(
     nodes: np.ndarray,
     features: np.ndarray,
-    bits: int,
+    target: Target,
     limits: Limits,
     state: Presorted,
     space: LevelSpace,
@@ -350,7 +365,7 @@ def scan_categorical(
             entries = part_of(nodes[i], state.entries[features[k]])
             varies = rank_of(entries[0]) != rank_of(entries[-1])
             if varies and is_drawn(nodes[i], limits, features[k]):
-                count, missing = _gather_groups(nodes[i], features[k], bits, state, space.groups)
+                count, missing = _gather_groups(nodes[i], features[k], target, state, space.groups)
                 scan_levels(nodes[i], limits, features[k], count, missing, space, splits[i])
 
 
@@ -359,7 +374,7 @@ def list_sorted_levels(
     nodes: np.ndarray,
     splits: np.ndarray,
     matrix: Matrix,
-    bits: int,
+    target: Target,
     state: Presorted,
     groups: np.ndarray,
     levels: np.ndarray,
@@ -368,7 +383,7 @@ def list_sorted_levels(
     for i in range(len(nodes)):
         node, split = nodes[i], splits[i]
         if node.status == OPEN and split.level_count:
-            _gather_groups(node, split.feature, bits, state, groups)
+            _gather_groups(node, split.feature, target, state, groups)
             list_levels(split, groups, levels)
             for at in range(split.level_start, split.level_start + split.level_count):
                 code = _code_at(node, split.feature, levels[at] >> 1, matrix, state)

@@ -11,8 +11,6 @@ LONGEST_TASK = 100_000_000
 # Spare tasks let a thread that finishes early take over from one that is late.
 TASKS_PER_THREAD = 4
 
-# Features counted in one pass over a node's rows, so that their bins stay in the cache.
-FEATURES_PER_PASS = 32
 # The histograms searched at a time. Larger frontiers go in batches, depth first.
 HISTOGRAM_BYTES = 16 * 2**20
 

@@ -10,12 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.jit import helper, inline, kernel
+from cartjit.cpu.jit import helper, inline, fixed_kernel
 from cartjit.growth.randomness import priority_of
 from cartjit.growth.records import NO_FEATURE, Limits, Record
 from cartjit.growth.stopping import may_be_leaf
 
 JUST_UNDER_ONE = 1 - 2.0**-48  # covers the roundings by which `could_win` and the gain differ
+# As a share of a node's weight, this covers the roundings in a centred sum and in its contrast:
+# 128 of them, where no formula makes more than 10.
+MARGIN = 2.0**-46
 
 
 class Sums(NamedTuple):
@@ -119,7 +122,7 @@ def offer_cut(
     return False
 
 
-@kernel
+@fixed_kernel
 def keep_better(owners: np.ndarray, found: np.ndarray, splits: np.ndarray) -> None:
     """Let ``found[i]`` replace ``splits[owners[i]]``, unless that is better."""
     for i in range(len(found)):

@@ -15,7 +15,7 @@ from cartjit.cpu.binning import EVEN_STRIDE, GROUP, Bins
 from cartjit.cpu.candidates import Sums
 from cartjit.cpu.fixed_point import Target, quantise, refresh_frame, steps_of
 from cartjit.cpu.intrinsics import add_lanes, lesser, load_lanes, prefetch, window
-from cartjit.cpu.jit import inline, kernel
+from cartjit.cpu.jit import fixed_kernel, inline, kernel
 from cartjit.growth.records import HANDED_OVER, OPEN
 
 NARROW, WIDE = (0, 0), (0, 0, 0, 0)  # an empty bin; kernels are compiled for its length
@@ -65,7 +65,7 @@ def bin_squares(histogram: np.ndarray, index: int) -> int:
     return histogram[np.uint64(index * len(WIDE) + 3)]
 
 
-@kernel
+@fixed_kernel
 def plan_histograms(
     frontier: np.ndarray,
     target: Target,
@@ -191,7 +191,7 @@ def fill_narrow(
                 packed[at] = 0
 
 
-@kernel
+@fixed_kernel
 def combine_histograms(
     pairs: np.ndarray, sign: int, start: int, stop: int, slots: np.ndarray
 ) -> None:

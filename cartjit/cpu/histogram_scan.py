@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cartjit.cpu.binning import Bins
-from cartjit.cpu.candidates import Sums, clear, offer_cut, plus
+from cartjit.cpu.candidates import MARGIN, Sums, clear, offer_cut, plus
 from cartjit.cpu.categories import LevelSpace, list_levels, scan_levels, set_group
 from cartjit.cpu.histogram import bin_sums
 from cartjit.cpu.jit import helper, inline, kernel
@@ -60,6 +60,22 @@ def draw_features(
         node.cutoff = find_cutoff(priorities[:varying], limits.max_features)
 
 
+@inline
+def _could_edge_win(
+    node: Record, histograms: Histograms, first: int, stop: int, before: Sums, bar: float
+) -> bool:
+    """Do as `could_win` for the cut after each of some bins, in fewer steps and with a margin."""
+    whole, mean, slack = float(node.weight), node.total / node.weight, node.weight * MARGIN
+    weight, total, bar = before.weight, before.total, bar / (whole * whole)
+    for index in range(first, stop):
+        sums = sums_of(histograms, node, index)
+        weight, total = weight + sums.weight, total + sums.total
+        distance, left = abs(total - mean * weight) + slack, float(weight)
+        if distance * distance >= bar * left * (whole - slack - left) and 0 < weight < node.weight:
+            return True
+    return False
+
+
 @kernel
 def scan_edges(
     nodes: np.ndarray,
@@ -86,7 +102,13 @@ def scan_edges(
                 continue
             last = bins.starts[feature + 1] - 1
             missing, left, previous = sums_of(histograms, node, last), Sums(0, 0, 0), 0
-            for index in range(bins.starts[feature], last + 1):
+            first = bins.starts[feature]
+            if not (
+                _could_edge_win(node, histograms, first, last, left, best.bar)
+                or (missing.rows and _could_edge_win(node, histograms, first, last, missing, best.bar))
+            ):
+                continue
+            for index in range(first, last + 1):
                 sums = sums_of(histograms, node, index)
                 if sums.rows == 0:
                     continue

@@ -46,6 +46,21 @@ class _Kernel(CPUDispatcher):
             return super().compile(sig)
 
 
+class _FixedKernel(_Kernel):
+    """A kernel that, once compiled, is entered without looking at its arguments' types.
+
+    Looking takes ten times as long as the call. Runs that check bounds check this too.
+    """
+
+    def __call__(self, *args: Any) -> Any:
+        for compiled in () if config.BOUNDSCHECK else self.overloads.values():
+            return compiled.entry_point(*args)
+        result = super().__call__(*args)
+        if len(self.overloads) > 1:
+            raise TypeError(f"{self.__name__} was called with several types: {self.signatures}")
+        return result
+
+
 class _Helper(CPUDispatcher):
     """A dispatcher that does not compile again for each constant that it is called with."""
 
@@ -67,6 +82,11 @@ def _compiled(dispatcher: type, function: Function, **options: bool) -> Function
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls. It releases the GIL."""
     return _compiled(_Kernel, function, nogil=True)
+
+
+def fixed_kernel(function: Function) -> Function:
+    """Compile a kernel that is called often, and whose arguments have the same types each time."""
+    return _compiled(_FixedKernel, function, nogil=True)
 
 
 def allocating_kernel(function: Function) -> Function:

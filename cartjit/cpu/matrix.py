@@ -25,8 +25,8 @@ class Matrix(NamedTuple):
 
     singles: np.ndarray
     doubles: np.ndarray
-    row_step: np.uint64
-    feature_step: np.uint64
+    row_step: int
+    feature_step: int
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -49,13 +49,13 @@ def view_matrix(x: np.ndarray) -> Matrix:
         span = (x.shape[0] - 1) * down + (x.shape[1] - 1) * across
         cells = as_strided(x, (span // size + 1,), (size,))
     cells.setflags(False)
-    steps = np.uint64(down // size), np.uint64(across // size)
+    steps = down // size, across // size
     return Matrix(cells, _NO_DOUBLES, *steps) if size == 4 else Matrix(_NO_SINGLES, cells, *steps)
 
 
 @inline
 def cell(matrix: Matrix, row: int, feature: int) -> float:
-    index = np.uint64(row) * matrix.row_step + np.uint64(feature) * matrix.feature_step
+    index = np.uint64(np.int64(row) * matrix.row_step + np.int64(feature) * matrix.feature_step)
     if len(matrix.doubles):
         return matrix.doubles[index]
     return np.float64(matrix.singles[index])

@@ -10,7 +10,7 @@ import numpy as np
 
 from cartjit.cpu.fixed_point import Target, centre_and_unit, unit_above
 from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch
-from cartjit.cpu.jit import inline, kernel
+from cartjit.cpu.jit import inline, fixed_kernel
 from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.threads import Team
 
@@ -42,7 +42,7 @@ def find_moments(target: Target, rows: np.ndarray, pieces: Pieces) -> np.ndarray
     return extents
 
 
-@kernel
+@fixed_kernel
 def _find_extents(
     pieces: np.ndarray, all_rows: np.ndarray, target: Target, extents: np.ndarray
 ) -> None:
@@ -67,7 +67,7 @@ def _add_words(term: float, high: int, low: int) -> tuple[int, int]:
     return high + (bits_of(rounded) - bits_of(_ROUNDER)), low + (bits_of(rest) - bits_of(_ROUNDER))
 
 
-@kernel
+@fixed_kernel
 def _sum_words(
     pieces: np.ndarray, all_rows: np.ndarray, target: Target, extents: np.ndarray, words: np.ndarray
 ) -> None:
@@ -94,7 +94,7 @@ def _sum_words(
         (out[0], out[1]), (out[2], out[3]), (out[4], out[5]) = weights, totals, squares
 
 
-@kernel
+@fixed_kernel
 def _replace_with_moments(words: np.ndarray, extents: np.ndarray) -> None:
     for i in range(len(words)):
         sums, extent = words[i], extents[i]

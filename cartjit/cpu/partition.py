@@ -14,7 +14,7 @@ import numpy as np
 
 from cartjit.cpu.binning import Bins
 from cartjit.cpu.intrinsics import lesser, stack_array, window
-from cartjit.cpu.jit import inline, kernel
+from cartjit.cpu.jit import fixed_kernel, inline, kernel
 from cartjit.cpu.matrix import Matrix, cell
 from cartjit.growth.records import Record
 
@@ -73,7 +73,7 @@ def divide_pieces(
         left_counts[i] = left
 
 
-@kernel
+@fixed_kernel
 def return_pieces(
     pieces: np.ndarray,
     left_counts: np.ndarray,

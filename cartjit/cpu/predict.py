@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.intrinsics import lesser, stack_array
-from cartjit.cpu.jit import helper, inline, kernel
-from cartjit.cpu.matrix import Matrix, cell
+from cartjit.cpu.intrinsics import lesser, prefetch, stack_array
+from cartjit.cpu.jit import helper, kernel
 
 # A node in 16 bytes. A leaf is its own left child and sends everything left, and a categorical
 # split has a NaN threshold, so the common step is one comparison with no branch.
 STEP = np.dtype([("threshold", "f8"), ("feature", "u4"), ("left", "u4")], align=True)
 
 _BLOCK = 64  # rows that descend together, so that their cache misses overlap
+_LINE = 16
+_LINES_PER_TURN = 10
 _STRIDE = 4  # steps between looks at which of them have arrived
 # A split's levels become a bit set if that takes at most this many bits for each.
 _BITS_PER_LEVEL = 512
@@ -100,31 +101,43 @@ def _detour(detours: np.ndarray, node: int, value: float) -> int:
     return missing_right ^ (detours[first] == code)
 
 
-@inline
-def _descend(router: Router, matrix: Matrix, row: int, node: np.uint32) -> int:
-    step = router.steps[node]
-    value = cell(matrix, row, step.feature)
-    if np.isnan(value) | np.isnan(step.threshold):
-        return step.left + _detour(router.detours, node, value)
-    return step.left + np.int64(value > step.threshold)
-
-
 @kernel
-def route(router: Router, matrix: Matrix, start: int, as_values: bool, out: np.ndarray) -> None:
+def route(
+    router: Router,
+    cells: np.ndarray,
+    row_step: int,
+    feature_step: int,
+    start: int,
+    as_values: bool,
+    out: np.ndarray,
+) -> None:
     """Write the leaf of each row from `start` on, or its value."""
     nodes, rows = stack_array(_BLOCK, np.uint32), stack_array(_BLOCK, np.uint32)
+    offsets = stack_array(_BLOCK, np.uint64)
     for first in range(0, len(out), _BLOCK):
         count, stride = lesser(_BLOCK, len(out) - first), router.first_steps
         for i in range(count):
-            nodes[i], rows[i] = 0, start + first + i
+            nodes[i], rows[i], offsets[i] = 0, first + i, (start + first + i) * row_step
         while count:
-            for _ in range(stride):
+            for turn in range(stride):
+                # Each turn also asks for the next lines of the following block of rows.
+                ahead = (start + first + _BLOCK) * row_step + turn * _LINES_PER_TURN * _LINE
+                for line in range(_LINES_PER_TURN if turn * _LINES_PER_TURN * _LINE < _BLOCK * row_step else 0):
+                    prefetch(cells, ahead + line * _LINE)
                 for i in range(count):
-                    nodes[i] = _descend(router, matrix, rows[i], nodes[i])
-            left, stride = 0, _STRIDE
+                    step = router.steps[nodes[i]]
+                    value = np.float64(cells[offsets[i] + step.feature * np.uint64(feature_step)])
+                    if np.isnan(value) | np.isnan(step.threshold):
+                        nodes[i] = step.left + _detour(router.detours, nodes[i], value)
+                    else:
+                        nodes[i] = step.left + (value > step.threshold)
+            left, stride = np.uint64(0), _STRIDE
+            moving = False
             for i in range(count):
-                node, row = nodes[i], rows[i]
-                out[np.uint64(row - start)] = router.values[node] if as_values else node
-                nodes[np.uint64(left)], rows[np.uint64(left)] = node, row
-                left += router.steps[node].left != node
-            count = left
+                out[rows[i]] = router.values[nodes[i]] if as_values else nodes[i]
+                moving |= router.steps[nodes[i]].left != nodes[i]
+            for i in range(count if moving else 0):
+                node = nodes[i]
+                nodes[left], rows[left], offsets[left] = node, rows[i], offsets[i]
+                left += np.uint64(router.steps[node].left != node)
+            count = np.int64(left)

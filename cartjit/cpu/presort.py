@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cartjit.cpu.intrinsics import lesser, prefetch, window
-from cartjit.cpu.jit import inline, kernel, macro
+from cartjit.cpu.jit import inline, fixed_kernel, macro
 from cartjit.cpu.matrix import MISSING_KEY, TILE, Matrix, announce, cell, key_of
 from cartjit.cpu.sorting import SortSpace, sort_keys
 from cartjit.growth.records import OPEN, Limits, Record
@@ -56,7 +56,7 @@ def part_of(node: Record, array: np.ndarray) -> np.ndarray:
     return window(array, node.start + node.home, lesser(node.count, len(array)))
 
 
-@kernel
+@fixed_kernel
 def gather_keys(
     matrix: Matrix, pieces: np.ndarray, nodes: np.ndarray, rows: np.ndarray, entries: np.ndarray
 ) -> None:
@@ -72,7 +72,7 @@ def gather_keys(
                     keys[j] = key_of(cell(matrix, tile[j], feature))
 
 
-@kernel
+@fixed_kernel
 def sort_entries(nodes: np.ndarray, space: SortSpace, entries: np.ndarray) -> None:
     """Turn each node's keys into sorted entries."""
     for feature in range(len(entries)):
@@ -87,7 +87,7 @@ def sort_entries(nodes: np.ndarray, space: SortSpace, entries: np.ndarray) -> No
                 keys[j] = high << OFFSET_BITS | space.tags[j]
 
 
-@kernel
+@fixed_kernel
 def route_rows(nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray, state: Presorted) -> None:
     """Partition the rows of each node, and note their moves. Overwrites ``state.totals``."""
     for i in range(len(nodes)):
@@ -126,7 +126,7 @@ def _place(
     return left + np.uint64(move & 1)
 
 
-@kernel
+@fixed_kernel
 def partition_entries(
     nodes: np.ndarray,
     splits: np.ndarray,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cartjit.cpu.binning import Bins
-from cartjit.cpu.candidates import Sums, clear, offer_cut, plus
+from cartjit.cpu.candidates import MARGIN, Sums, clear, offer_cut, plus
 from cartjit.cpu.fixed_point import Target, quantise
 from cartjit.cpu.histogram import bin_squares
 from cartjit.cpu.histogram_scan import Histograms, sums_of
@@ -24,7 +24,6 @@ from cartjit.cpu.sorting import SortSpace, sort_keys
 from cartjit.growth.randomness import is_drawn
 from cartjit.growth.records import OPEN, Limits, Record
 
-_MARGIN = 2.0**-46  # 128 roundings, where no formula here or in the gain makes more than 10
 _RUN = 16  # bins that are first bounded together, as if they were one
 _BLOCK = 2048  # rows sifted at a time, so that the loads of their survivors overlap
 
@@ -44,8 +43,8 @@ def could_hold_winner(
     """Return whether a cut among the `own` rows, after all those `before`, could reach `gain`."""
     if lesser(before.rows + own.rows, node.count - before.rows) <= min_leaf:
         return False
-    weight, mean, slack = float(node.weight), node.total / node.weight, node.weight * _MARGIN
-    error = greater(squares * (1 + _MARGIN) - float(own.total) * own.total / own.weight, 0.0)
+    weight, mean, slack = float(node.weight), node.total / node.weight, node.weight * MARGIN
+    error = greater(squares * (1 + MARGIN) - float(own.total) * own.total / own.weight, 0.0)
     through = plus(before, own)
     entering = abs(before.total - mean * before.weight) + slack
     leaving = abs(through.total - mean * through.weight) + slack
@@ -101,7 +100,7 @@ def screen_bins(
         if node.status != OPEN:
             continue
         histogram, min_leaf = histograms.slots[node.home], limits.min_leaf
-        root = greater(math.sqrt(greater(best.gain, 0.0)) - _MARGIN * math.sqrt(node.weight), 0.0)
+        root = greater(math.sqrt(greater(best.gain, 0.0)) - MARGIN * math.sqrt(node.weight), 0.0)
         gain = root * root
         for k in range(len(features)):
             feature = features[k]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.candidates import JUST_UNDER_ONE, Sums, clear, could_win, offer, plus
+from cartjit.cpu.candidates import JUST_UNDER_ONE, MARGIN, Sums, clear, could_win, offer, plus
 from cartjit.cpu.categories import LevelSpace, list_levels, scan_levels, set_group
 from cartjit.cpu.fixed_point import Target, quantise, refresh_frame
 from cartjit.cpu.intrinsics import greater, lesser, prefetch, window
-from cartjit.cpu.jit import helper, inline, kernel
+from cartjit.cpu.jit import helper, inline, fixed_kernel
 from cartjit.cpu.matrix import Matrix, cell
 from cartjit.cpu.presort import (
     CACHED_ROWS,
@@ -60,7 +60,7 @@ def scan_space(most_rows: int, n_features: int) -> ScanSpace:
     )
 
 
-@kernel
+@fixed_kernel
 def prepare_nodes(
     nodes: np.ndarray, target: Target, limits: Limits, priorities: np.ndarray, state: Presorted
 ) -> None:
@@ -171,7 +171,7 @@ def _scan_blocks(
     addition a row bounds it. The most promising block then sets the bar.
     """
     packed, bits, shift = summands.packed, summands.bits, summands.shift
-    mean, slack = node.total / node.count, node.weight * 2.0**-46  # covers every rounding
+    mean, slack = node.total / node.count, node.weight * MARGIN
     spread_unit = float(1 << shift) * (1 << _SPREAD_SHIFT)
     count, total = (len(entries) - 1) // _BLOCK, before.total
     announced = count - LOOKAHEAD // _BLOCK if node.count > CACHED_ROWS else 0
@@ -288,7 +288,7 @@ def _scan_feature(
             _scan_stretch(node, limits, feature, cut, summands, left, side, best)
 
 
-@kernel
+@fixed_kernel
 def scan_ordered(
     nodes: np.ndarray,
     all_features: np.ndarray,
@@ -349,7 +349,7 @@ def _code_at(node: Record, feature: int, index: int, matrix: Matrix, state: Pres
     return cell(matrix, state.rows[node.start + offset], feature)
 
 
-@kernel
+@fixed_kernel
 def scan_categorical(
     nodes: np.ndarray,
     features: np.ndarray,
@@ -369,7 +369,7 @@ def scan_categorical(
                 scan_levels(nodes[i], limits, features[k], count, missing, space, splits[i])
 
 
-@kernel
+@fixed_kernel
 def list_sorted_levels(
     nodes: np.ndarray,
     splits: np.ndarray,

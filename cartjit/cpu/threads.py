@@ -55,7 +55,8 @@ class Team:
         if most < 2:
             return 1
         size = self.size
-        balanced = min(most, size * tuning.TASKS_PER_THREAD) if size > 1 else 1
+        spare = min(most // tuning.TASKS_PER_THREAD, size * tuning.TASKS_PER_THREAD)
+        balanced = max(min(most, size), spare) if size > 1 else 1
         wanted = max(balanced, int(nanoseconds // tuning.LONGEST_TASK))
         return wanted - wanted % size if wanted > size else wanted
 

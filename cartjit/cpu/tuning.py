@@ -8,11 +8,12 @@ Times are in nanoseconds.
 SHORTEST_TASK = 100_000
 # Ctrl-C is heard between tasks.
 LONGEST_TASK = 100_000_000
-# Spare tasks let a thread that finishes early take over from one that is late.
+# Spare tasks let a thread that finishes early take over from one that is late. They are
+# made only of long jobs, since threads that return to Python together wait for the GIL.
 TASKS_PER_THREAD = 4
 
 # The histograms searched at a time. Larger frontiers go in batches, depth first.
-HISTOGRAM_BYTES = 16 * 2**20
+HISTOGRAM_BYTES = 8 * 2**20
 
 # A node with many levels to go is left to the sorted scan once it has fewer cells than this for
 # each bin. With few levels to go, it must be smaller still for the sort to pay.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cartjit.cpu.jit import inline, kernel
+from cartjit.cpu.jit import inline, fixed_kernel
 from cartjit.data.schema import Schema
 from cartjit.growth.best_first import best_splits
 from cartjit.growth.records import Branches
@@ -51,7 +51,7 @@ def threshold_between(lower: float, upper: float) -> float:
     return middle + 0.0 if middle < upper else lower + 0.0
 
 
-@kernel
+@fixed_kernel
 def _number_nodes(
     branches: np.ndarray,
     order: np.ndarray,
@@ -88,7 +88,7 @@ def _number_nodes(
         taken += 1
 
 
-@kernel
+@fixed_kernel
 def _fill_moments(leaf_moments: np.ndarray, nodes: Nodes) -> None:
     """Place the leaves' moments, and combine them upwards."""
     weights, means, variances = nodes.weighted_n_node_samples, nodes.value, nodes.impurity

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cartjit.cpu.fixed_point import Target, quantise, set_frame
-from cartjit.cpu.jit import kernel
+from cartjit.cpu.jit import fixed_kernel
 from cartjit.cpu.moments import cut_nodes, find_extents
 from cartjit.cpu.threads import Team
 from cartjit.data.schema import MAX_ROWS
@@ -64,7 +64,7 @@ def weigh_root(target: Target, rows: np.ndarray, root: np.ndarray, team: Team) -
     return float(sum(parts))
 
 
-@kernel
+@fixed_kernel
 def _start_root(extent: np.ndarray, count: int, seed: np.uint64, root: np.ndarray) -> None:
     node = root[0]
     node.count, node.seed, node.cutoff, node.gain_scale = count, seed, LAST_PRIORITY, GAIN_SCALE
@@ -72,7 +72,7 @@ def _start_root(extent: np.ndarray, count: int, seed: np.uint64, root: np.ndarra
     set_frame(-extent[0], extent[1], extent[2], node)
 
 
-@kernel
+@fixed_kernel
 def _sum_weights(target: Target, rows: np.ndarray, root: np.ndarray) -> int:
     weight = 0
     for i in range(len(rows)):

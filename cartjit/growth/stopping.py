@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cartjit.cpu.jit import inline, kernel
+from cartjit.cpu.jit import inline, fixed_kernel
 from cartjit.growth.randomness import mix
 from cartjit.growth.records import LAST_PRIORITY, LEAF, NO_FEATURE, OPEN, Limits, Record
 
@@ -20,7 +20,7 @@ def may_be_leaf(node: Record, limits: Limits, count: int, weight: int) -> bool:
     return count >= limits.min_leaf and weight >= node.min_leaf_weight
 
 
-@kernel
+@fixed_kernel
 def take_splits(
     frontier: np.ndarray,
     limits: Limits,

@@ -54,13 +54,15 @@ class Routing:
             cells = encode_features(X, self._schema, n_jobs)
             matrix, n_rows = view_matrix(cells), len(cells)
         out = np.empty(n_rows, np.int64)
+        singles, doubles, row_step, feature_step = matrix
+        inputs = self._router, doubles if len(doubles) else singles, row_step, feature_step
         if n_rows <= _FEW_ROWS:
-            predict.route(self._router, matrix, 0, as_values, out)
+            predict.route(*inputs, 0, as_values, out)
             return out
         cost = n_rows * (self._mean_depth + 2) * _STEP_COST
         with Team(n_jobs) as team:
             team.each(
-                lambda part: predict.route(self._router, matrix, part.start, as_values, out[part]),
+                lambda part: predict.route(*inputs, part.start, as_values, out[part]),
                 team.ranges(n_rows, cost),
                 cost,
             )

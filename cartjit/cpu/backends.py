@@ -12,12 +12,22 @@ from cartjit.cpu.threads import Team
 from cartjit.data.dataset import Dataset
 from cartjit.growth.levels import Backend
 
+# A tree whose leaves average this many rows is never sorted, so binning pays much sooner.
+_LARGE_LEAF = 256
+_SOONER = 8
+
+
+def _repays_binning(problem: Problem) -> bool:
+    rows = len(problem.rows)
+    is_shallow = rows >> problem.limits.max_depth >= _LARGE_LEAF
+    is_shallow |= rows // problem.limits.max_leaves >= _LARGE_LEAF
+    return rows * (_SOONER if is_shallow else 1) >= tuning.FEWEST_BINNED_ROWS
+
 
 def choose_backend(
     problem: Problem, root: np.ndarray, splitter: str, data: Dataset, team: Team
 ) -> Backend:
-    is_small = len(problem.rows) < tuning.FEWEST_BINNED_ROWS
-    if splitter == "sorted" or (splitter == "best" and is_small):
+    if splitter == "sorted" or (splitter == "best" and not _repays_binning(problem)):
         return SortedBackend(problem, root, team)
     if splitter == "hist":
         return HistogramBackend(problem, data.bins(team), team)

@@ -14,7 +14,7 @@ import numpy as np
 
 from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch, stack_array, window
 from cartjit.cpu.jit import inline, kernel
-from cartjit.cpu.matrix import MISSING_KEY, Matrix, announce, cell, key_of
+from cartjit.cpu.matrix import MISSING_KEY, Matrix, announce, cell, key_of, read_cells
 
 GROUP = 4  # features whose codes are read together
 EVEN_STRIDE = 256
@@ -133,8 +133,7 @@ def code_rows(
             )
             codes = window(by_feature[feature], first, count)
             announce(codes)
-            for j in range(count):
-                values[j] = cell(matrix, first + j, feature)
+            read_cells(matrix, first, edges.features[i], window(values, 0, count))
             for j in range(count if len(is_present) else 0):
                 values[j] = values[j] if is_present[np.uint64(first + j)] else np.nan
             _code_values(guide, values, places, codes)

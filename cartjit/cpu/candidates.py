@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.jit import helper, inline, fixed_kernel
+from cartjit.cpu.jit import fixed_kernel, helper, inline
 from cartjit.growth.randomness import priority_of
 from cartjit.growth.records import NO_FEATURE, Limits, Record
 from cartjit.growth.stopping import may_be_leaf

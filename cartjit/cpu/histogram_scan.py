@@ -105,7 +105,10 @@ def scan_edges(
             first = bins.starts[feature]
             if not (
                 _could_edge_win(node, histograms, first, last, left, best.bar)
-                or (missing.rows and _could_edge_win(node, histograms, first, last, missing, best.bar))
+                or (
+                    missing.rows
+                    and _could_edge_win(node, histograms, first, last, missing, best.bar)
+                )
             ):
                 continue
             for index in range(first, last + 1):

@@ -146,7 +146,9 @@ def stack_array(typing: Any, size: Any, dtype: Any) -> Any:
     kind = types.Array(dtype.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=size.literal_value)
+        data = cgutils.alloca_once(
+            builder, context.get_data_type(kind.dtype), size=size.literal_value
+        )
         return _flat_array(context, builder, kind, data, _INT64(size.literal_value))
 
     return kind(size, dtype), generate

@@ -49,15 +49,18 @@ class _Kernel(CPUDispatcher):
 class _FixedKernel(_Kernel):
     """A kernel that, once compiled, is entered without looking at its arguments' types.
 
-    Looking takes ten times as long as the call. Runs that check bounds check this too.
+    Looking takes ten times as long as the call. Runs that check bounds look every time, and fail
+    on a second signature.
     """
 
+    _entry: Callable[..., Any] | None = None
+
     def __call__(self, *args: Any) -> Any:
-        for compiled in () if config.BOUNDSCHECK else self.overloads.values():
-            return compiled.entry_point(*args)
+        if self._entry is not None:
+            return self._entry(*args)
         result = super().__call__(*args)
-        if len(self.overloads) > 1:
-            raise TypeError(f"{self.__name__} was called with several types: {self.signatures}")
+        (compiled,) = self.overloads.values()
+        self._entry = None if config.BOUNDSCHECK else compiled.entry_point
         return result
 
 

@@ -12,7 +12,7 @@ from cartjit.cpu.jit import inline, kernel
 
 MISSING_KEY = np.uint64(2**64 - 1)  # after the key of infinity
 TILE = 1024  # rows gathered together, which stay in the cache from one feature to the next
-_LINE_BYTES = 64
+LINE_BYTES = 64
 _SIGN = -(2**63)
 
 
@@ -62,9 +62,30 @@ def cell(matrix: Matrix, row: int, feature: int) -> float:
 
 
 @inline
+def announce_cell(matrix: Matrix, row: int, feature: int) -> None:
+    index = row * matrix.row_step + feature * matrix.feature_step
+    if len(matrix.doubles):
+        prefetch(matrix.doubles, index)
+    else:
+        prefetch(matrix.singles, index)
+
+
+@inline
+def read_cells(matrix: Matrix, first_row: int, feature: int, values: np.ndarray) -> None:
+    """Fill `values` from consecutive rows of a feature."""
+    first, step = first_row * matrix.row_step + feature * matrix.feature_step, matrix.row_step
+    if len(matrix.doubles):
+        for j in range(len(values)):
+            values[j] = matrix.doubles[np.uint64(first + j * step)]
+    else:
+        for j in range(len(values)):
+            values[j] = matrix.singles[np.uint64(first + j * step)]
+
+
+@inline
 def announce(array: np.ndarray) -> None:
     """Start loading a short stretch that is about to be written. Writes alone miss one by one."""
-    for at in range(0, len(array), _LINE_BYTES // array.itemsize):
+    for at in range(0, len(array), LINE_BYTES // array.itemsize):
         prefetch(array, at)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from cartjit.cpu.fixed_point import Target, centre_and_unit, unit_above
 from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch
-from cartjit.cpu.jit import inline, fixed_kernel
+from cartjit.cpu.jit import fixed_kernel, inline
 from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.threads import Team
 

@@ -8,14 +8,15 @@ import numpy as np
 
 from cartjit.cpu.intrinsics import lesser, prefetch, stack_array
 from cartjit.cpu.jit import helper, kernel
+from cartjit.cpu.matrix import LINE_BYTES
 
 # A node in 16 bytes. A leaf is its own left child and sends everything left, and a categorical
 # split has a NaN threshold, so the common step is one comparison with no branch.
 STEP = np.dtype([("threshold", "f8"), ("feature", "u4"), ("left", "u4")], align=True)
 
 _BLOCK = 64  # rows that descend together, so that their cache misses overlap
-_LINE = 16
 _LINES_PER_TURN = 10
+_WIDEST_ANNOUNCED = 64  # of a wider row, most lines are never read
 _STRIDE = 4  # steps between looks at which of them have arrived
 # A split's levels become a bit set if that takes at most this many bits for each.
 _BITS_PER_LEVEL = 512
@@ -118,26 +119,29 @@ def route(
         count, stride = lesser(_BLOCK, len(out) - first), router.first_steps
         for i in range(count):
             nodes[i], rows[i], offsets[i] = 0, first + i, (start + first + i) * row_step
+        # If rows are contiguous, each step also asks for a little of the following block.
+        ahead = (start + first + _BLOCK) * row_step
+        following_end = ahead + _BLOCK * row_step * (row_step <= _WIDEST_ANNOUNCED)
         while count:
-            for turn in range(stride):
-                # Each turn also asks for the next lines of the following block of rows.
-                ahead = (start + first + _BLOCK) * row_step + turn * _LINES_PER_TURN * _LINE
-                for line in range(_LINES_PER_TURN if turn * _LINES_PER_TURN * _LINE < _BLOCK * row_step else 0):
-                    prefetch(cells, ahead + line * _LINE)
+            for _ in range(stride):
+                for _line in range(_LINES_PER_TURN if ahead < following_end else 0):
+                    prefetch(cells, ahead)
+                    ahead += LINE_BYTES // cells.itemsize
                 for i in range(count):
                     step = router.steps[nodes[i]]
+                    left = step.left
                     value = np.float64(cells[offsets[i] + step.feature * np.uint64(feature_step)])
                     if np.isnan(value) | np.isnan(step.threshold):
-                        nodes[i] = step.left + _detour(router.detours, nodes[i], value)
+                        nodes[i] = left + _detour(router.detours, nodes[i], value)
                     else:
-                        nodes[i] = step.left + (value > step.threshold)
-            left, stride = np.uint64(0), _STRIDE
+                        nodes[i] = left + (value > step.threshold)
+            kept, stride = np.uint64(0), _STRIDE
             moving = False
             for i in range(count):
                 out[rows[i]] = router.values[nodes[i]] if as_values else nodes[i]
                 moving |= router.steps[nodes[i]].left != nodes[i]
             for i in range(count if moving else 0):
                 node = nodes[i]
-                nodes[left], rows[left], offsets[left] = node, rows[i], offsets[i]
-                left += np.uint64(router.steps[node].left != node)
-            count = np.int64(left)
+                nodes[kept], rows[kept], offsets[kept] = node, rows[i], offsets[i]
+                kept += np.uint64(router.steps[node].left != node)
+            count = np.int64(kept)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cartjit.cpu.intrinsics import lesser, prefetch, window
-from cartjit.cpu.jit import inline, fixed_kernel, macro
+from cartjit.cpu.jit import fixed_kernel, inline, macro
 from cartjit.cpu.matrix import MISSING_KEY, TILE, Matrix, announce, cell, key_of
 from cartjit.cpu.sorting import SortSpace, sort_keys
 from cartjit.growth.records import OPEN, Limits, Record

@@ -17,9 +17,9 @@ from cartjit.cpu.candidates import MARGIN, Sums, clear, offer_cut, plus
 from cartjit.cpu.fixed_point import Target, quantise
 from cartjit.cpu.histogram import bin_squares
 from cartjit.cpu.histogram_scan import Histograms, sums_of
-from cartjit.cpu.intrinsics import fetch_add, greater, lesser, stack_array, window
+from cartjit.cpu.intrinsics import fetch_add, greater, lesser, prefetch, stack_array, window
 from cartjit.cpu.jit import helper, inline, kernel
-from cartjit.cpu.matrix import Matrix, cell, key_of, value_of
+from cartjit.cpu.matrix import Matrix, announce_cell, cell, key_of, value_of
 from cartjit.cpu.sorting import SortSpace, sort_keys
 from cartjit.growth.randomness import is_drawn
 from cartjit.growth.records import OPEN, Limits, Record
@@ -172,6 +172,9 @@ def collect_survivors(
                     found[np.uint64(count)] = rows[j]
                     count += marks[j]
                 start = fetch_add(cursors[i], feature, count)
+                for j in range(count):
+                    announce_cell(matrix, found[j], feature)
+                    prefetch(target.y, found[j])
                 for j in range(count):
                     at = np.uint64(start + j)
                     survivors.keys[at] = key_of(cell(matrix, found[j], feature))

@@ -67,7 +67,7 @@ class HistogramStore:
         free = (~self._is_kept).nonzero()[0]
         if len(free) < count:
             old = self.histograms.slots
-            size = max(2 * len(old) + count, min(3 * self.batch_size, len(self._problem.rows)))
+            size = max(2 * len(old) + count, min(5 * self.batch_size // 2, len(self._problem.rows)))
             # Slots cost memory only once they are used. Each starts on a cache line.
             lanes = np.empty(size * self._width + _LINE, np.int64)
             lanes = lanes[-lanes.ctypes.data // 8 % _LINE :][: size * self._width]

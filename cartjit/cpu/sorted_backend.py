@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -14,15 +15,16 @@ from cartjit.cpu.categories import level_space
 from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.problem import Problem
 from cartjit.cpu.sorting import sort_space
-from cartjit.cpu.threads import Scratch, Team, equal_ranges
+from cartjit.cpu.threads import Scratch, Team, equal_ranges, weighted_ranges
 from cartjit.growth.levels import Grower
-from cartjit.growth.records import OPEN, SPLIT, Branches
+from cartjit.growth.records import OPEN, SPLIT, Branches, join_branches
 
 # Takes pieces, their nodes and the rows, and writes the pieces' sort keys to the entries.
 KeyWriter = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]
 
 _GATHER_COST = 3.0  # nanoseconds a cell
 _ROW_COST = 5.0  # nanoseconds a row, to round it or to route it
+_TYPICAL_LEVELS = 12
 
 
 class _Plan(NamedTuple):
@@ -31,6 +33,21 @@ class _Plan(NamedTuple):
     rows: int
     node_ranges: list[slice]
     tasks: list[tuple[slice, slice]]  # nodes and features
+
+
+def grow_each(
+    grow: Callable[[np.ndarray], list[Branches]],
+    batches: list[np.ndarray],
+    n_features: int,
+    team: Team,
+) -> list[Branches]:
+    """Grow the subtrees of each batch of nodes on one thread, the largest batch first."""
+    batches = sorted(batches, key=lambda roots: -roots["count"].sum())
+    cells = sum(roots["count"].sum() for roots in batches) * n_features
+    grown: list[Branches] = []
+    cost = cells * _TYPICAL_LEVELS * tuning.LEVEL_COST
+    team.each(lambda roots: grown.append(join_branches(grow(roots))), batches, cost)
+    return grown
 
 
 class SortedBackend:
@@ -63,6 +80,7 @@ class SortedBackend:
         self._level_space = Scratch(lambda: level_space(min(largest, problem.level_counts.max())))
         self._is_divided = team.task_count(size * self._n_features * tuning.LEVEL_COST) > 1
         self._plan = _Plan(size, [slice(None)], [(slice(None), slice(None))])
+        self._subtrees: list[np.ndarray] = []
         self._sort(roots, write_keys or partial(presort.gather_keys, problem.matrix))
 
     def _features_in(self, features: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -130,10 +148,22 @@ class SortedBackend:
         )
 
     def batches(self, children: np.ndarray) -> list[np.ndarray]:
-        return [children]
+        """Keep one frontier until its nodes are small enough to deal out to the threads."""
+        if not self._is_divided:
+            return [children]
+        cells = children["count"] * (children["status"] == OPEN) * self._n_features
+        shares = max(2 * self._team.size, int(cells.sum()) // (4 * tuning.SUBTREE_CELLS))
+        if cells.max() * shares > cells.sum():
+            return [children]
+        self._subtrees = [children[nodes] for nodes in weighted_ranges(cells, shares)]
+        return []
 
     def finish(self, grow: Grower) -> list[Branches]:
-        return []
+        if not self._subtrees:
+            return []
+        alone = copy(self)  # shares the entries, of which each subtree has its own part
+        alone._is_divided, alone._subtrees = False, []
+        return grow_each(partial(grow, alone), self._subtrees, self._n_features, self._team)
 
     def _for_nodes(self, function: Callable[[slice], None]) -> None:
         self._team.each(function, self._plan.node_ranges, self._plan.rows * _ROW_COST)

@@ -10,7 +10,7 @@ from cartjit.cpu.candidates import JUST_UNDER_ONE, MARGIN, Sums, clear, could_wi
 from cartjit.cpu.categories import LevelSpace, list_levels, scan_levels, set_group
 from cartjit.cpu.fixed_point import Target, quantise, refresh_frame
 from cartjit.cpu.intrinsics import greater, lesser, prefetch, window
-from cartjit.cpu.jit import helper, inline, fixed_kernel
+from cartjit.cpu.jit import fixed_kernel, helper, inline
 from cartjit.cpu.matrix import Matrix, cell
 from cartjit.cpu.presort import (
     CACHED_ROWS,
@@ -331,15 +331,16 @@ def _gather_groups(
     """
     entries = part_of(node, state.entries[feature])
     summands = _summands(node, state, target)
-    count, sums, previous = 0, Sums(0, 0, 0), -1
-    for j in range(len(entries)):
-        is_new = rank_of(entries[j]) != previous
-        previous = rank_of(entries[j])
-        count += is_new
-        sums = plus(Sums(0, 0, 0) if is_new else sums, _row_sums(entries[j], summands))
-        set_group(groups, count - 1, j, sums)
-    if previous == MISSING_RANK:
-        return count - 1, sums
+    count = end = 0
+    while end < len(entries):
+        rank, sums = rank_of(entries[np.uint64(end)]), Sums(0, 0, 0)
+        while end < len(entries) and rank_of(entries[np.uint64(end)]) == rank:
+            sums = plus(sums, _row_sums(entries[np.uint64(end)], summands))
+            end += 1
+        if rank == MISSING_RANK:
+            return count, sums
+        set_group(groups, count, end - 1, sums)
+        count += 1
     return count, Sums(0, 0, 0)
 
 

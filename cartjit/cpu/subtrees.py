@@ -6,12 +6,10 @@ import numpy as np
 
 from cartjit.cpu import tuning
 from cartjit.cpu.problem import Problem
-from cartjit.cpu.sorted_backend import KeyWriter, SortedBackend
+from cartjit.cpu.sorted_backend import KeyWriter, SortedBackend, grow_each
 from cartjit.cpu.threads import Team, weighted_ranges
 from cartjit.growth.levels import Grower
-from cartjit.growth.records import OPEN, Branches, join_branches
-
-_TYPICAL_LEVELS = 8
+from cartjit.growth.records import OPEN, Branches
 
 
 def grow_subtrees(
@@ -26,25 +24,23 @@ def grow_subtrees(
     nodes["status"] = OPEN
     nodes = nodes.take(nodes["start"].argsort())
     cells = nodes["count"] * len(problem.level_counts)
-    cell_cost = tuning.SORT_COST + _TYPICAL_LEVELS * tuning.LEVEL_COST
-    grown: list[Branches] = []
 
-    def grow_batch(roots: np.ndarray, team: Team) -> None:
-        grown.append(join_branches(grow(SortedBackend(problem, roots, team, write_keys), roots)))
+    def grow_with(team: Team, roots: np.ndarray) -> list[Branches]:
+        return grow(SortedBackend(problem, roots, team, write_keys), roots)
 
-    def grow_alone(roots: np.ndarray) -> None:
+    def grow_alone(roots: np.ndarray) -> list[Branches]:
         with Team(1) as alone:
-            grow_batch(roots, alone)
+            return grow_with(alone, roots)
 
-    is_large = cells > max(
-        tuning.SUBTREE_CELLS, cells.sum() / (team.size * tuning.TASKS_PER_THREAD)
-    )
+    grown = []
+    share = cells.sum() / (team.size * tuning.TASKS_PER_THREAD)
+    is_large = cells > max(tuning.SUBTREE_CELLS, share)
     for index in np.flatnonzero(is_large):
-        grow_batch(nodes[index : index + 1], team)
+        grown += grow_with(team, nodes[index : index + 1])
     nodes, cells = nodes.compress(~is_large), cells[~is_large]
     if len(nodes):
         rounds = -(-int(cells.sum()) // (tuning.SUBTREE_CELLS * team.size))
-        count = min(rounds * team.size, 1 + int(cells.sum()) * 16 // tuning.SUBTREE_CELLS)
+        count = min(rounds * team.size, team.task_count(cells.sum() * tuning.SORT_COST) * rounds)
         batches = [nodes[part] for part in weighted_ranges(cells, count)]
-        team.each(grow_alone, batches, cells.sum() * cell_cost)
+        grown += grow_each(grow_alone, batches, len(problem.level_counts), team)
     return grown

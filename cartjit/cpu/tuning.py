@@ -13,13 +13,13 @@ LONGEST_TASK = 100_000_000
 TASKS_PER_THREAD = 4
 
 # The histograms searched at a time. Larger frontiers go in batches, depth first.
-HISTOGRAM_BYTES = 8 * 2**20
+HISTOGRAM_BYTES = 12 * 2**20
 
 # A node with many levels to go is left to the sorted scan once it has fewer cells than this for
 # each bin. With few levels to go, it must be smaller still for the sort to pay.
 CELLS_PER_BIN = 3
-# Below this many rows, "best" does not bin at all.
-FEWEST_BINNED_ROWS = 30_000
+# Below this many rows, "best" does not bin at all, since most of the tree would be sorted anyway.
+FEWEST_BINNED_ROWS = 100_000
 # Cells in a batch of small nodes that one thread finishes with the sorted scan.
 SUBTREE_CELLS = 2**18
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cartjit.cpu.jit import inline, fixed_kernel
+from cartjit.cpu.jit import fixed_kernel, inline
 from cartjit.data.schema import Schema
 from cartjit.growth.best_first import best_splits
 from cartjit.growth.records import Branches

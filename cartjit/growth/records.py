@@ -103,7 +103,9 @@ class Limits(NamedTuple):
 
 def join_records(parts: list[np.ndarray]) -> np.ndarray:
     """Concatenate contiguous record arrays, without NumPy's slow comparison of their fields."""
-    return np.frombuffer(bytearray().join(part.data for part in parts), parts[0].dtype)
+    return np.frombuffer(
+        bytearray().join([part.view(np.uint8).data for part in parts]), parts[0].dtype
+    )
 
 
 def join_branches(parts: list[Branches]) -> Branches:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cartjit.cpu.jit import inline, fixed_kernel
+from cartjit.cpu.jit import fixed_kernel, inline
 from cartjit.growth.randomness import mix
 from cartjit.growth.records import LAST_PRIORITY, LEAF, NO_FEATURE, OPEN, Limits, Record
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from cartjit.cpu import tuning
-from cartjit.cpu.binned_backend import HistogramBackend, ScreeningBackend
+from cartjit.cpu.histogram_backend import HistogramBackend
 from cartjit.cpu.problem import Problem
+from cartjit.cpu.screening_backend import ScreeningBackend
 from cartjit.cpu.sorted_backend import SortedBackend
 from cartjit.cpu.threads import Team
 from cartjit.data.dataset import Dataset

@@ -12,7 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch, stack_array, window
+from cartjit.cpu.intrinsics import (
+    bits_of,
+    greater,
+    lesser,
+    prefetch,
+    stack_array,
+    unsigned,
+    window,
+)
 from cartjit.cpu.jit import inline, kernel
 from cartjit.cpu.matrix import MISSING_KEY, Matrix, announce, cell, key_of, read_cells
 
@@ -51,10 +59,10 @@ class Edges(NamedTuple):
 @inline
 def _count_below(limits: np.ndarray, value: float) -> np.uint64:
     """Count the sorted limits that are less than a value. The last is known not to be."""
-    first, count = np.uint64(0), np.uint64(len(limits))
+    first, count = unsigned(0), unsigned(len(limits))
     while count > 1:
-        half = count >> np.uint64(1)
-        first += half * np.uint64(limits[first + half - np.uint64(1)] < value)
+        half = count >> unsigned(1)
+        first += half * unsigned(limits[first + half - unsigned(1)] < value)
         count -= half
     return first
 
@@ -74,7 +82,7 @@ class _Guide(NamedTuple):
 def _hint_index(guide: _Guide, value: float) -> np.uint64:
     bits = bits_of(value - guide.centre)
     mask = (1 << guide.fraction_bits + EXPONENT_BITS) - 1
-    return np.uint64((bits >> 52 - guide.fraction_bits & mask) * 2 - (bits >> 63))
+    return unsigned((bits >> 52 - guide.fraction_bits & mask) * 2 - (bits >> 63))
 
 
 @inline
@@ -87,15 +95,15 @@ def _code_values(guide: _Guide, values: np.ndarray, places: np.ndarray, codes: n
     for j in range(len(codes)):
         places[j] = _hint_index(guide, values[j])
     for j in range(len(codes)):
-        value, hint = values[j], np.uint64(guide.hints[places[j]])
-        code = hint + np.uint64(value > guide.limits[hint])
+        value, hint = values[j], unsigned(guide.hints[places[j]])
+        code = hint + unsigned(value > guide.limits[hint])
         if not (guide.low[code] <= value <= guide.high[code]):
-            code = np.uint64(missing)
+            code = unsigned(missing)
             if value == value:
                 code = _count_below(guide.limits, value)
                 guide.low[code] = lesser(guide.low[code], value)
                 guide.high[code] = greater(guide.high[code], value)
-                guide.hints[places[j]] = hint if code == hint + np.uint64(1) else code
+                guide.hints[places[j]] = hint if code == hint + unsigned(1) else code
         codes[j] = code
 
 
@@ -121,7 +129,7 @@ def code_rows(
         for j in range(count):
             prefetch(by_row, (first + j) * by_row.shape[1])
         for i in range(len(edges.features)):
-            feature, at = np.uint64(edges.features[i]), edges.starts[i]
+            feature, at = unsigned(edges.features[i]), edges.starts[i]
             size = edges.starts[i + 1] - 1 - at
             guide = _Guide(
                 window(edges.limits, at, size),
@@ -135,10 +143,10 @@ def code_rows(
             announce(codes)
             read_cells(matrix, first, edges.features[i], window(values, 0, count))
             for j in range(count if len(is_present) else 0):
-                values[j] = values[j] if is_present[np.uint64(first + j)] else np.nan
+                values[j] = values[j] if is_present[unsigned(first + j)] else np.nan
             _code_values(guide, values, places, codes)
             for j in range(count):
-                by_row[np.uint64(first + j), feature] = codes[j]
+                by_row[unsigned(first + j), feature] = codes[j]
 
 
 @kernel
@@ -165,7 +173,7 @@ def gather_binned_keys(
                 for j in range(len(tile)):
                     if uses_codes[feature]:
                         code = bins.by_row[tile[j], feature]
-                        keys[j] = MISSING_KEY if code == missing else np.uint64(code)
+                        keys[j] = MISSING_KEY if code == missing else unsigned(code)
                     else:
                         keys[j] = key_of(cell(matrix, tile[j], feature))
 

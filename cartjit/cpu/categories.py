@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cartjit.cpu.candidates import Sums, offer_cut, plus
+from cartjit.cpu.intrinsics import unsigned
 from cartjit.cpu.jit import helper, inline
 from cartjit.cpu.matrix import key_of, value_of
 from cartjit.cpu.sorting import SortSpace, sort_keys, sort_space
@@ -32,7 +33,7 @@ def level_space(most_levels: int) -> LevelSpace:
 
 @inline
 def set_group(groups: np.ndarray, index: int, code: int, sums: Sums) -> None:
-    group = groups[np.uint64(index)]
+    group = groups[unsigned(index)]
     group[0], group[1], group[2], group[3] = code, sums.rows, sums.weight, sums.total
 
 

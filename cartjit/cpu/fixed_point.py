@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.intrinsics import greater, lesser
+from cartjit.cpu.intrinsics import greater, lesser, signed
 from cartjit.cpu.jit import helper, inline
 from cartjit.cpu.matrix import read_only
 from cartjit.growth.records import LEAF, Record
@@ -75,9 +75,9 @@ def quantise(target: Target, node: Record, row: int) -> tuple[int, int]:
     """Return a row's weight and total in the node's frame."""
     steps = steps_of(target, node, row)
     if len(target.weights) == 0:
-        return 1 << target.bits, np.int64(steps) << target.shift
+        return 1 << target.bits, signed(steps) << target.shift
     weight = greater(np.rint(target.weights[row] / node.weight_unit * (1 << target.bits)), 1.0)
-    return np.int64(weight), np.int64(np.rint(steps * weight / target.y_steps))
+    return signed(weight), signed(np.rint(steps * weight / target.y_steps))
 
 
 @helper

@@ -14,7 +14,7 @@ import numpy as np
 from cartjit.cpu.binning import EVEN_STRIDE, GROUP, Bins
 from cartjit.cpu.candidates import Sums
 from cartjit.cpu.fixed_point import Target, quantise, refresh_frame, steps_of
-from cartjit.cpu.intrinsics import add_lanes, lesser, load_lanes, prefetch, window
+from cartjit.cpu.intrinsics import add_lanes, lesser, load_lanes, prefetch, signed, unsigned, window
 from cartjit.cpu.jit import fixed_kernel, inline, kernel
 from cartjit.growth.records import HANDED_OVER, OPEN
 
@@ -55,14 +55,14 @@ def make_spans(bins: Bins) -> list[Span]:
 
 @inline
 def bin_sums(histogram: np.ndarray, index: int, empty: tuple, bits: int) -> Sums:
-    at = np.uint64(index * len(empty))
-    rows, total = histogram[at], histogram[at + np.uint64(1)]
-    return Sums(rows, histogram[at + np.uint64(2)] if len(empty) > 2 else rows << bits, total)
+    at = unsigned(index * len(empty))
+    rows, total = histogram[at], histogram[at + unsigned(1)]
+    return Sums(rows, histogram[at + unsigned(2)] if len(empty) > 2 else rows << bits, total)
 
 
 @inline
 def bin_squares(histogram: np.ndarray, index: int) -> int:
-    return histogram[np.uint64(index * len(WIDE) + 3)]
+    return histogram[unsigned(index * len(WIDE) + 3)]
 
 
 @fixed_kernel
@@ -144,13 +144,13 @@ def fill_wide(
         rows = window(all_rows, pieces[i, 1], pieces[i, 2] - pieces[i, 1])
         for at in range(len(table)):
             table[at] = 0
-        row, last = rows[0], np.uint64(len(rows) - 1)
+        row, last = rows[0], unsigned(len(rows) - 1)
         for j in range(len(rows)):
-            following = rows[lesser(np.uint64(j + 1), last)]
-            ahead = rows[lesser(np.uint64(j + _LOOKAHEAD), last)]
+            following = rows[lesser(unsigned(j + 1), last)]
+            ahead = rows[lesser(unsigned(j + _LOOKAHEAD), last)]
             _announce(ahead, target, codes, span.first, span.groups)
             weight, total = quantise(target, node, row)
-            squares = np.int64(float(total) * total / weight * _JUST_OVER_ONE) + 1
+            squares = signed(float(total) * total / weight * _JUST_OVER_ONE) + 1
             at = row * codes.shape[1] + span.first
             _count_row(codes, at, span.groups, span.starts, (1, total, weight, squares), table)
             row = following
@@ -176,12 +176,12 @@ def fill_narrow(
             table[at] = 0
         for first in range(pieces[i, 1], pieces[i, 2], _BLOCK):
             rows = window(all_rows, first, pieces[i, 2] - first)
-            row, last = rows[0], np.uint64(len(rows) - 1)
+            row, last = rows[0], unsigned(len(rows) - 1)
             for j in range(lesser(_BLOCK, len(rows))):
-                following = rows[lesser(np.uint64(j + 1), last)]
-                ahead = rows[lesser(np.uint64(j + _LOOKAHEAD), last)]
+                following = rows[lesser(unsigned(j + 1), last)]
+                ahead = rows[lesser(unsigned(j + _LOOKAHEAD), last)]
                 _announce(ahead, target, codes, span.first, span.groups)
-                both = np.int64(steps_of(target, node, row)) << _COUNT_BITS | 1
+                both = signed(steps_of(target, node, row)) << _COUNT_BITS | 1
                 at = row * codes.shape[1] + span.first
                 _count_row(codes, at, span.groups, span.starts, (both,), packed)
                 row = following

@@ -10,6 +10,7 @@ from cartjit.cpu.binning import Bins
 from cartjit.cpu.candidates import MARGIN, Sums, clear, offer_cut, plus
 from cartjit.cpu.categories import LevelSpace, list_levels, scan_levels, set_group
 from cartjit.cpu.histogram import bin_sums
+from cartjit.cpu.intrinsics import unsigned
 from cartjit.cpu.jit import helper, inline, kernel
 from cartjit.cpu.matrix import Matrix, cell
 from cartjit.growth.randomness import find_cutoff, is_drawn, priority_of
@@ -26,7 +27,7 @@ class Histograms(NamedTuple):
 
 @inline
 def sums_of(histograms: Histograms, node: Record, index: int) -> Sums:
-    histogram = histograms.slots[np.uint64(node.home)]
+    histogram = histograms.slots[unsigned(node.home)]
     return bin_sums(histogram, index, histograms.empty, histograms.bits)
 
 

@@ -6,13 +6,21 @@ Numba checks bounds.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+intrinsic: Any = extending.intrinsic  # its own annotation would count the typing context in calls
+
+# Numba tests a signed index for wrapping around, and turns signed plus unsigned into a float.
+unsigned: Callable[[Any], Any] = np.uint64
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, width: int) -> Any:

@@ -9,7 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba.core import config, types
+import numba
+from numba.core import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -18,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Compiled code may use its own file, which Numba watches, and these.
 _SHARED_SOURCES = ("cpu/*.py", "growth/*.py", "tree/nodes.py")
 
+_settings: Any = numba.config
 _OPTIONS = {
     "nopython": True,
     "error_model": "numpy",  # no test for zero before each division
@@ -38,7 +40,7 @@ class _Kernel(CPUDispatcher):
 
     def compile(self, sig: Any) -> Any:
         with global_compiler_lock:
-            identity = f"{_source_digest()} {config.BOUNDSCHECK} {sig}"
+            identity = f"{_source_digest()} {_settings.BOUNDSCHECK} {sig}"
             digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
             self.py_func.__qualname__ = f"{self.py_func.__name__}_{digest}"
             with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
@@ -59,8 +61,8 @@ class _FixedKernel(_Kernel):
         if self._entry is not None:
             return self._entry(*args)
         result = super().__call__(*args)
-        (compiled,) = self.overloads.values()
-        self._entry = None if config.BOUNDSCHECK else compiled.entry_point
+        (signature,) = self.signatures
+        self._entry = None if _settings.BOUNDSCHECK else self.get_overload(signature)
         return result
 
 

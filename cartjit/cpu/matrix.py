@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from cartjit.cpu.intrinsics import bits_of, float_of, lesser, prefetch
+from cartjit.cpu.intrinsics import bits_of, float_of, lesser, prefetch, signed, unsigned
 from cartjit.cpu.jit import inline, kernel
 
-MISSING_KEY = np.uint64(2**64 - 1)  # after the key of infinity
+MISSING_KEY = unsigned(2**64 - 1)  # after the key of infinity
 TILE = 1024  # rows gathered together, which stay in the cache from one feature to the next
 LINE_BYTES = 64
 _SIGN = -(2**63)
@@ -32,7 +32,7 @@ class Matrix(NamedTuple):
 def read_only(array: np.ndarray) -> np.ndarray:
     """Return a view that cannot be written through."""
     view = array.view(np.ndarray)
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 
@@ -48,14 +48,14 @@ def view_matrix(x: np.ndarray) -> Matrix:
     else:
         span = (x.shape[0] - 1) * down + (x.shape[1] - 1) * across
         cells = as_strided(x, (span // size + 1,), (size,))
-    cells.setflags(False)
+    cells.setflags(write=False)
     steps = down // size, across // size
     return Matrix(cells, _NO_DOUBLES, *steps) if size == 4 else Matrix(_NO_SINGLES, cells, *steps)
 
 
 @inline
 def cell(matrix: Matrix, row: int, feature: int) -> float:
-    index = np.uint64(np.int64(row) * matrix.row_step + np.int64(feature) * matrix.feature_step)
+    index = unsigned(signed(row) * matrix.row_step + signed(feature) * matrix.feature_step)
     if len(matrix.doubles):
         return matrix.doubles[index]
     return np.float64(matrix.singles[index])
@@ -76,10 +76,10 @@ def read_cells(matrix: Matrix, first_row: int, feature: int, values: np.ndarray)
     first, step = first_row * matrix.row_step + feature * matrix.feature_step, matrix.row_step
     if len(matrix.doubles):
         for j in range(len(values)):
-            values[j] = matrix.doubles[np.uint64(first + j * step)]
+            values[j] = matrix.doubles[unsigned(first + j * step)]
     else:
         for j in range(len(values)):
-            values[j] = matrix.singles[np.uint64(first + j * step)]
+            values[j] = matrix.singles[unsigned(first + j * step)]
 
 
 @inline
@@ -93,12 +93,12 @@ def announce(array: np.ndarray) -> None:
 def key_of(value: float) -> np.uint64:
     """Return an integer that sorts as the value does, with one key for ±0 and one for NaN."""
     bits = bits_of(value + 0.0)
-    return np.uint64(bits ^ ((bits >> 63) | _SIGN)) if value == value else MISSING_KEY
+    return unsigned(bits ^ ((bits >> 63) | _SIGN)) if value == value else MISSING_KEY
 
 
 @inline
 def value_of(key: np.uint64) -> float:
-    bits = np.int64(key)
+    bits = signed(key)
     return float_of(bits ^ ((~bits >> 63) | _SIGN))
 
 
@@ -110,4 +110,4 @@ def gather_values(
     for first in range(0, len(rows), TILE):
         for i in range(len(features)):
             for j in range(first, lesser(first + TILE, len(rows))):
-                values[i, np.uint64(j)] = cell(matrix, rows[np.uint64(j)], features[i])
+                values[i, unsigned(j)] = cell(matrix, rows[unsigned(j)], features[i])

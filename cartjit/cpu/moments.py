@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from cartjit.cpu.fixed_point import Target, centre_and_unit, unit_above
-from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch
+from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch, unsigned
 from cartjit.cpu.jit import fixed_kernel, inline
 from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.threads import Team
@@ -52,7 +52,7 @@ def _find_extents(
         low, high, heaviest = np.inf, -np.inf, 0.0 if len(weights) else 1.0
         for j in range(pieces[i, 2] - pieces[i, 1]):
             if j + _LOOKAHEAD < len(rows):
-                prefetch(y, rows[np.uint64(j + _LOOKAHEAD)])
+                prefetch(y, rows[unsigned(j + _LOOKAHEAD)])
             low, high = lesser(low, y[rows[j]]), greater(high, y[rows[j]])
             if len(weights):
                 heaviest = greater(heaviest, weights[rows[j]])

@@ -13,7 +13,7 @@ from __future__ import annotations
 import numpy as np
 
 from cartjit.cpu.binning import Bins
-from cartjit.cpu.intrinsics import lesser, stack_array, window
+from cartjit.cpu.intrinsics import lesser, stack_array, unsigned, window
 from cartjit.cpu.jit import fixed_kernel, inline, kernel
 from cartjit.cpu.matrix import Matrix, cell
 from cartjit.growth.records import Record
@@ -49,13 +49,13 @@ def divide_pieces(
     all_spare: np.ndarray,
     left_counts: np.ndarray,
 ) -> None:
-    one, found = np.uint64(1), stack_array(_BLOCK, np.uint8)
+    one, found = unsigned(1), stack_array(_BLOCK, np.uint8)
     for i in range(len(pieces)):
         split, start, count = splits[pieces[i, 0]], pieces[i, 1], pieces[i, 2] - pieces[i, 1]
         _mark_sides(split, levels, bins, sides)
         rows, spare = window(all_rows, start, count), window(all_spare, start, count)
         codes = bins.by_feature[split.feature]
-        left, right = np.uint64(0), np.uint64(count - 1)
+        left, right = unsigned(0), unsigned(count - 1)
         for first in range(0, count, _BLOCK):
             block = window(rows, first, lesser(_BLOCK, count - first))
             doubts = 0
@@ -66,7 +66,7 @@ def divide_pieces(
                 if found[j] == _DEPENDS:
                     found[j] = cell(matrix, block[j], split.feature) <= split.lower
             for j in range(len(block)):
-                side = np.uint64(found[j])
+                side = unsigned(found[j])
                 spare[left] = spare[right] = block[j]  # the wrong one is overwritten later
                 left += side
                 right += side - one
@@ -89,4 +89,4 @@ def return_pieces(
         for j in range(len(left)):
             left[j] = spare[j]
         for j in range(len(right)):
-            right[j] = spare[np.uint64(len(spare) - 1 - j)]
+            right[j] = spare[unsigned(len(spare) - 1 - j)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.intrinsics import lesser, prefetch, stack_array
+from cartjit.cpu.intrinsics import lesser, prefetch, signed, stack_array, unsigned
 from cartjit.cpu.jit import helper, kernel
 from cartjit.cpu.matrix import LINE_BYTES
 
@@ -89,7 +89,7 @@ def _detour(detours: np.ndarray, node: int, value: float) -> int:
     missing_right = detours[node] & 1
     if value != value:
         return missing_right
-    code, first = np.int64(value), (detours[node] >> 1) + 1
+    code, first = signed(value), (detours[node] >> 1) + 1
     length = detours[first - 1]
     if length >= 0:
         word = detours[first + (code >> 6)] if 0 <= code >> 6 < length else 0
@@ -130,12 +130,12 @@ def route(
                 for i in range(count):
                     step = router.steps[nodes[i]]
                     left = step.left
-                    value = np.float64(cells[offsets[i] + step.feature * np.uint64(feature_step)])
+                    value = np.float64(cells[offsets[i] + step.feature * unsigned(feature_step)])
                     if np.isnan(value) | np.isnan(step.threshold):
                         nodes[i] = left + _detour(router.detours, nodes[i], value)
                     else:
                         nodes[i] = left + (value > step.threshold)
-            kept, stride = np.uint64(0), _STRIDE
+            kept, stride = unsigned(0), _STRIDE
             moving = False
             for i in range(count):
                 out[rows[i]] = router.values[nodes[i]] if as_values else nodes[i]
@@ -143,5 +143,5 @@ def route(
             for i in range(count if moving else 0):
                 node = nodes[i]
                 nodes[kept], rows[kept], offsets[kept] = node, rows[i], offsets[i]
-                kept += np.uint64(router.steps[node].left != node)
-            count = np.int64(kept)
+                kept += unsigned(router.steps[node].left != node)
+            count = signed(kept)

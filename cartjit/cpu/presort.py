@@ -16,14 +16,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.intrinsics import lesser, prefetch, window
+from cartjit.cpu.intrinsics import lesser, prefetch, signed, unsigned, window
 from cartjit.cpu.jit import fixed_kernel, inline, macro
 from cartjit.cpu.matrix import MISSING_KEY, TILE, Matrix, announce, cell, key_of
 from cartjit.cpu.sorting import SortSpace, sort_keys
 from cartjit.growth.records import OPEN, Limits, Record
 
 MISSING_RANK = 2**32 - 1
-OFFSET_BITS = np.uint64(32)
+OFFSET_BITS = unsigned(32)
 # Lookups by offset leave the cache in nodes larger than this, and are then announced ahead.
 CACHED_ROWS = 2**16
 LOOKAHEAD = 64
@@ -42,7 +42,7 @@ class Presorted(NamedTuple):
 
 @inline
 def rank_of(entry: np.uint64) -> int:
-    return np.int64(entry >> OFFSET_BITS)
+    return signed(entry >> OFFSET_BITS)
 
 
 @inline
@@ -83,7 +83,7 @@ def sort_entries(nodes: np.ndarray, space: SortSpace, entries: np.ndarray) -> No
             for j in range(len(keys)):
                 rank += keys[j] != previous
                 previous = keys[j]
-                high = np.uint64(MISSING_RANK if previous == MISSING_KEY else rank)
+                high = unsigned(MISSING_RANK if previous == MISSING_KEY else rank)
                 keys[j] = high << OFFSET_BITS | space.tags[j]
 
 
@@ -108,10 +108,10 @@ def route_rows(nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray, state:
         rows, spare = state.rows[node.start :], part_of(node, state.totals)
         left = 0
         for j in range(len(moves)):
-            is_left = np.int64(moves[j])  # used in arithmetic, as no branch could be predicted
+            is_left = signed(moves[j])  # used in arithmetic, as no branch could be predicted
             offset = left * is_left + (j - left) * (1 - is_left)
             moves[j] = 2 * (offset ^ j) + is_left
-            spare[np.uint64(offset + split.left_count * (1 - is_left))] = rows[j]
+            spare[unsigned(offset + split.left_count * (1 - is_left))] = rows[j]
             left += is_left
         for j in range(len(spare)):
             rows[j] = spare[j]
@@ -122,8 +122,8 @@ def _place(
     entry: np.uint64, move: int, at: int, left: np.uint64, entries: np.ndarray, spare: np.ndarray
 ) -> np.uint64:
     """Write an entry to both sides, of which the wrong one is overwritten later."""
-    entries[left] = spare[np.uint64(at) - left] = entry ^ np.uint64(move >> 1)
-    return left + np.uint64(move & 1)
+    entries[left] = spare[unsigned(at) - left] = entry ^ unsigned(move >> 1)
+    return left + unsigned(move & 1)
 
 
 @fixed_kernel
@@ -136,7 +136,7 @@ def partition_entries(
     all_entries: np.ndarray,
 ) -> None:
     """Follow the rows' moves in some features, where a child will be searched."""
-    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    one, two, three = unsigned(1), unsigned(2), unsigned(3)
     for i in range(len(nodes)):
         node, left_count = nodes[i], splits[i].left_count
         if node.status != OPEN or node.depth + 1 >= limits.max_depth:
@@ -147,12 +147,12 @@ def partition_entries(
         announced = node.count - LOOKAHEAD if node.count > CACHED_ROWS else 0
         for feature in range(len(all_entries)):
             entries = part_of(node, all_entries[feature])
-            left = np.uint64(0)
+            left = unsigned(0)
             # Four at a time, since a load may have to wait for the address of every earlier store.
             for j in range(0, len(entries) - 3, 4):
                 for k in range(4 if j + 4 < announced else 0):
-                    prefetch(moves, offset_of(entries[np.uint64(j + k + LOOKAHEAD)]))
-                at = np.uint64(j)
+                    prefetch(moves, offset_of(entries[unsigned(j + k + LOOKAHEAD)]))
+                at = unsigned(j)
                 a, b, c, d = entries[at], entries[at + one], entries[at + two], entries[at + three]
                 ma, mb = moves[offset_of(a)], moves[offset_of(b)]
                 mc, md = moves[offset_of(c)], moves[offset_of(d)]
@@ -161,8 +161,8 @@ def partition_entries(
                 left = _place(c, mc, j + 2, left, entries, spare)
                 left = _place(d, md, j + 3, left, entries, spare)
             for j in range(len(entries) & ~3, len(entries)):
-                entry = entries[np.uint64(j)]
+                entry = entries[unsigned(j)]
                 left = _place(entry, moves[offset_of(entry)], j, left, entries, spare)
-            right = window(entries, left, len(entries) - np.int64(left))
+            right = window(entries, left, len(entries) - signed(left))
             for j in range(len(right)):
                 right[j] = spare[j]

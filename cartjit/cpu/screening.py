@@ -17,7 +17,15 @@ from cartjit.cpu.candidates import MARGIN, Sums, clear, offer_cut, plus
 from cartjit.cpu.fixed_point import Target, quantise
 from cartjit.cpu.histogram import bin_squares
 from cartjit.cpu.histogram_scan import Histograms, sums_of
-from cartjit.cpu.intrinsics import fetch_add, greater, lesser, prefetch, stack_array, window
+from cartjit.cpu.intrinsics import (
+    fetch_add,
+    greater,
+    lesser,
+    prefetch,
+    stack_array,
+    unsigned,
+    window,
+)
 from cartjit.cpu.jit import helper, inline, kernel
 from cartjit.cpu.matrix import Matrix, announce_cell, cell, key_of, value_of
 from cartjit.cpu.sorting import SortSpace, sort_keys
@@ -63,23 +71,36 @@ def could_hold_winner(
     return three_way + error >= gain
 
 
+class _Sieve(NamedTuple):
+    """What decides which bins of one feature survive in one node."""
+
+    gain: float
+    min_leaf: int
+    lightest: int  # no row weighs less
+    missing: Sums
+    lower: float  # either side of the best cut so far, or NaN if that is on another feature
+    upper: float
+
+
 @inline
-def _is_suspect(
-    node: Record,
-    min_leaf: int,
-    lightest: int,
-    before: Sums,
-    missing: Sums,
-    own: Sums,
-    squares: int,
-    gain: float,
-) -> bool:
-    """Bound the cuts among some rows, with missing values after them and before."""
-    for missing_left in range(1 + (missing.rows > 0) if own.rows > 1 else 0):
-        left = plus(before, missing) if missing_left else before
-        if could_hold_winner(node, min_leaf, lightest, left, own, squares, gain):
-            return True
-    return False
+def _sift(
+    node: Record, sieve: _Sieve, histograms: Histograms, bins: Bins, some: range, before: Sums
+) -> tuple[bool, Sums]:
+    """Return whether some adjacent bins must be opened, and their sums."""
+    own, squares = Sums(0, 0, 0), 0
+    for index in some:
+        own = plus(own, sums_of(histograms, node, index))
+        squares += bin_squares(histograms.slots[unsigned(node.home)], index)
+    low, high = bins.low[some.start], bins.high[some.stop - 1]
+    if low == high:
+        return False, own
+    survives = low <= sieve.upper and sieve.lower <= high
+    for missing_left in range(1 + (sieve.missing.rows > 0) if own.rows > 1 else 0):
+        left = plus(before, sieve.missing) if missing_left else before
+        survives |= could_hold_winner(
+            node, sieve.min_leaf, sieve.lightest, left, own, squares, sieve.gain
+        )
+    return survives, own
 
 
 @kernel
@@ -99,43 +120,24 @@ def screen_bins(
         node, best = nodes[i], splits[i]
         if node.status != OPEN:
             continue
-        histogram, min_leaf = histograms.slots[node.home], limits.min_leaf
         root = greater(math.sqrt(greater(best.gain, 0.0)) - MARGIN * math.sqrt(node.weight), 0.0)
-        gain = root * root
         for k in range(len(features)):
             feature = features[k]
             if not is_drawn(node, limits, feature):
                 continue
             last = bins.starts[feature + 1] - 1
+            upper = best.upper if feature == best.feature else np.nan
             missing, before = sums_of(histograms, node, last), Sums(0, 0, 0)
-            is_leader = feature == best.feature and not np.isnan(best.upper)
+            sieve = _Sieve(root * root, limits.min_leaf, lightest, missing, best.lower, upper)
             for first in range(bins.starts[feature], last, _RUN):
-                stop, run, squares = lesser(first + _RUN, last), Sums(0, 0, 0), 0
-                for index in range(first, stop):
-                    run = plus(run, sums_of(histograms, node, index))
-                    squares += bin_squares(histogram, index)
-                if not (
-                    (
-                        is_leader
-                        and bins.low[first] <= best.upper
-                        and best.lower <= bins.high[stop - 1]
-                    )
-                    or _is_suspect(node, min_leaf, lightest, before, missing, run, squares, gain)
-                ):
-                    before = plus(before, run)
-                    continue
-                for index in range(first, stop):
-                    own, squares = sums_of(histograms, node, index), bin_squares(histogram, index)
-                    low, high = bins.low[index], bins.high[index]
-                    if low < high and (
-                        (is_leader and (high == best.lower or low == best.upper))
-                        or _is_suspect(
-                            node, min_leaf, lightest, before, missing, own, squares, gain
-                        )
-                    ):
-                        survives[i, index] = 1
-                        counts[i, feature] += own.rows
-                    before = plus(before, own)
+                run = range(first, lesser(first + _RUN, last))
+                is_suspect, sums = _sift(node, sieve, histograms, bins, run, before)
+                left, before = before, plus(before, sums)
+                for index in range(first, run.stop if is_suspect else first):
+                    one = range(index, index + 1)
+                    survives[i, index], sums = _sift(node, sieve, histograms, bins, one, left)
+                    counts[i, feature] += sums.rows * survives[i, index]
+                    left = plus(left, sums)
 
 
 @kernel
@@ -169,17 +171,17 @@ def collect_survivors(
                     marks[j] = is_marked[codes[rows[j]]]
                 count = 0
                 for j in range(len(rows)):
-                    found[np.uint64(count)] = rows[j]
+                    found[unsigned(count)] = rows[j]
                     count += marks[j]
                 start = fetch_add(cursors[i], feature, count)
                 for j in range(count):
                     announce_cell(matrix, found[j], feature)
                     prefetch(target.y, found[j])
                 for j in range(count):
-                    at = np.uint64(start + j)
+                    at = unsigned(start + j)
                     survivors.keys[at] = key_of(cell(matrix, found[j], feature))
                 for j in range(count):
-                    at = np.uint64(start + j)
+                    at = unsigned(start + j)
                     survivors.weights[at], survivors.totals[at] = quantise(
                         target, nodes[i], found[j]
                     )

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu import presort, sorted_scan, tuning
+from cartjit.cpu import presort, sorted_levels, sorted_scan, tuning
+from cartjit.cpu.block_scan import block_space
 from cartjit.cpu.candidates import keep_better
 from cartjit.cpu.categories import level_space
 from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.problem import Problem
+from cartjit.cpu.small_scan import small_space
 from cartjit.cpu.sorting import sort_space
 from cartjit.cpu.threads import Scratch, Team, equal_ranges, weighted_ranges
 from cartjit.growth.levels import Grower
@@ -75,7 +77,7 @@ class SortedBackend:
             moves=np.empty(size, np.uint32),
         )
         self._sort_space = Scratch(lambda: sort_space(largest))
-        self._scan_space = Scratch(lambda: sorted_scan.scan_space(largest, self._n_features))
+        self._scan_space = Scratch(lambda: (small_space(self._n_features), block_space(largest)))
         self._priorities = Scratch(lambda: np.empty(self._n_features, np.int64))
         self._level_space = Scratch(lambda: level_space(min(largest, problem.level_counts.max())))
         self._is_divided = team.task_count(size * self._n_features * tuning.LEVEL_COST) > 1
@@ -181,9 +183,11 @@ class SortedBackend:
     ) -> None:
         matrix, _, target, limits, _ = self._problem
         space = self._scan_space.mine
-        sorted_scan.scan_ordered(nodes, ordered, matrix, target, limits, self._state, space, splits)
+        sorted_scan.scan_ordered(
+            nodes, ordered, matrix, target, limits, self._state, *space, splits
+        )
         if len(categorical):
-            sorted_scan.scan_categorical(
+            sorted_levels.scan_categorical(
                 nodes, categorical, target, limits, self._state, self._level_space.mine, splits
             )
 
@@ -191,7 +195,7 @@ class SortedBackend:
         if len(levels):
             matrix, _, target, _, _ = self._problem
             groups = self._level_space.mine.groups
-            sorted_scan.list_sorted_levels(
+            sorted_levels.list_sorted_levels(
                 nodes, splits, matrix, target, self._state, groups, levels
             )
         presort.route_rows(nodes, splits, levels, self._state)

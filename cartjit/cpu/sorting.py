@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.intrinsics import bit_length, greater, lesser
+from cartjit.cpu.intrinsics import bit_length, greater, lesser, signed, unsigned
 from cartjit.cpu.jit import helper
 
 _SMALL_BUCKET = 24
@@ -48,15 +48,15 @@ def sort_keys(keys: np.ndarray, space: SortSpace) -> None:
     height = 2 if len(keys) > _SMALL_BUCKET else 0
     while height:
         height -= 2
-        start, stop = np.uint64(stack[height]), np.uint64(stack[height + 1])
+        start, stop = unsigned(stack[height]), unsigned(stack[height + 1])
         low = high = keys[start]
         for at in range(start, stop):
             low, high = lesser(low, keys[at]), greater(high, keys[at])
         if low == high:
             continue
         bits = lesser(bit_length(stop - start) + 1, _MOST_BITS)
-        shift = np.uint64(greater(bit_length(high - low) - bits, 0))
-        bucket_count = np.int64((high - low) >> shift) + 1
+        shift = unsigned(greater(bit_length(high - low) - bits, 0))
+        bucket_count = signed((high - low) >> shift) + 1
         for bucket in range(bucket_count):
             ends[bucket] = 0
         for at in range(start, stop):
@@ -76,8 +76,8 @@ def sort_keys(keys: np.ndarray, space: SortSpace) -> None:
             ends[(key - low) >> shift] = place + 1
             keys[place], tags[place] = key, spare_tags[at]
 
-    one = np.uint64(1)
-    for at in range(one, np.uint64(len(keys))):
+    one = unsigned(1)
+    for at in range(one, unsigned(len(keys))):
         key, tag, hole = keys[at], tags[at], at
         while hole and keys[hole - one] > key:
             keys[hole], tags[hole] = keys[hole - one], tags[hole - one]

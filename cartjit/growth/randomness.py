@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from cartjit.cpu.intrinsics import signed, unsigned
 from cartjit.cpu.jit import helper, inline
 from cartjit.growth.records import LAST_PRIORITY, Limits, Record
 
@@ -13,10 +14,10 @@ _FEATURE_BITS = 24  # every feature number fits, and makes its priority unique
 @inline
 def mix(seed: np.uint64, salt: int) -> np.uint64:
     """Hash two numbers into one, with the constants of SplitMix64."""
-    state = seed + np.uint64(salt + 1) * np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
+    state = seed + unsigned(salt + 1) * unsigned(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> unsigned(30))) * unsigned(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> unsigned(27))) * unsigned(0x94D049BB133111EB)
+    return state ^ (state >> unsigned(31))
 
 
 @inline
@@ -24,7 +25,7 @@ def priority_of(node: Record, limits: Limits, feature: int) -> int:
     """Return a feature's place in the node's order, by which features are drawn and ties go."""
     if not limits.is_seeded:
         return feature
-    shuffled = np.int64(mix(node.seed, feature + 2) >> np.uint64(_FEATURE_BITS + 2))
+    shuffled = signed(mix(node.seed, feature + 2) >> unsigned(_FEATURE_BITS + 2))
     return shuffled << _FEATURE_BITS | feature
 
 

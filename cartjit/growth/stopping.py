@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from cartjit.cpu.intrinsics import signed
 from cartjit.cpu.jit import fixed_kernel, inline
 from cartjit.growth.randomness import mix
 from cartjit.growth.records import LAST_PRIORITY, LEAF, NO_FEATURE, OPEN, Limits, Record
@@ -46,7 +47,7 @@ def take_splits(
         level_count += split.level_count
 
         branch = branches[taken]
-        branch.place = np.int64(node.depth) << 32 | node.start
+        branch.place = signed(node.depth) << 32 | node.start
         branch.gain, branch.lower, branch.upper = gain, split.lower, split.upper
         branch.left_count, branch.level_count = split.left_count, split.level_count
         branch.feature, branch.missing_left = split.feature, split.missing_left

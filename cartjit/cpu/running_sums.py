@@ -1,0 +1,76 @@
+"""Running sums along sorted entries: the plain scan, to which the faster ones defer."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cartjit.cpu.candidates import Sums, could_win, offer, plus
+from cartjit.cpu.fixed_point import Target
+from cartjit.cpu.intrinsics import unsigned
+from cartjit.cpu.jit import inline
+from cartjit.cpu.presort import (
+    MISSING_RANK,
+    Presorted,
+    offset_of,
+    part_of,
+    rank_of,
+)
+from cartjit.growth.records import Limits, Record
+
+
+class Summands(NamedTuple):
+    """What the rows of one node add to sums, by offset."""
+
+    totals: np.ndarray
+    weights: np.ndarray  # empty if each is 2**bits
+    packed: np.ndarray
+    bits: int
+    shift: int
+
+
+@inline
+def summands_of(node: Record, state: Presorted, target: Target) -> Summands:
+    totals, weights = part_of(node, state.totals), part_of(node, state.weights)
+    return Summands(totals, weights, part_of(node, state.packed), target.bits, target.shift)
+
+
+@inline
+def row_sums(entry: np.uint64, summands: Summands) -> Sums:
+    offset = offset_of(entry)
+    weight = summands.weights[offset] if len(summands.weights) else 1 << summands.bits
+    return Sums(1, weight, summands.totals[offset])
+
+
+@inline
+def missing_sums(entries: np.ndarray, summands: Summands) -> Sums:
+    """Sum the missing values of a feature that has some present."""
+    missing, last = Sums(0, 0, 0), unsigned(len(entries) - 1)
+    while rank_of(entries[last]) == MISSING_RANK:
+        missing = plus(missing, row_sums(entries[last], summands))
+        last -= unsigned(1)
+    return missing
+
+
+@inline
+def scan_stretch(
+    node: Record,
+    limits: Limits,
+    feature: int,
+    entries: np.ndarray,
+    summands: Summands,
+    left: Sums,
+    missing: tuple[int, bool],
+    best: Record,
+) -> None:
+    """Offer the cut after each of some entries but the last, with `left` before them all."""
+    for j in range(len(entries) - 1):
+        left = plus(left, row_sums(entries[j], summands))
+        if could_win(node, best, left.weight, left.total) and is_cut(entries, j):
+            offer(node, limits, feature, left, missing[0], missing[1], best)
+
+
+@inline
+def is_cut(entries: np.ndarray, after: int) -> bool:
+    return rank_of(entries[unsigned(after)]) != rank_of(entries[unsigned(after + 1)])

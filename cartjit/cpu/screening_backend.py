@@ -1,0 +1,105 @@
+"""The back end that finds exact splits from histograms and the few rows that survive them."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from cartjit.cpu import screening, tuning
+from cartjit.cpu.binning import Bins
+from cartjit.cpu.candidates import keep_better
+from cartjit.cpu.histogram_backend import HistogramBackend
+from cartjit.cpu.pieces import Pieces
+from cartjit.cpu.problem import Problem
+from cartjit.cpu.sorting import sort_space
+from cartjit.cpu.threads import Scratch, Team
+from cartjit.growth.records import HANDED_OVER, SPLIT
+
+_SIFT_COST = 1.5  # nanoseconds a row and feature
+_STRETCH_COST = 1000.0  # nanoseconds to walk one feature's bins again
+
+
+class ScreeningBackend(HistogramBackend):
+    """Finds the exact split, by also sorting the bins in which a better cut could lie.
+
+    If it `may_give_up`, a node in which too much survives goes to the sorted scan.
+    """
+
+    is_exact = True
+
+    def __init__(self, problem: Problem, bins: Bins, team: Team, may_give_up: bool) -> None:
+        super().__init__(problem, bins, team)
+        self._may_give_up = may_give_up
+        # A feature with a bin for each value needs nothing more than its histogram.
+        n_features = len(problem.level_counts)
+        self._uses_codes = ~np.logical_or.reduceat(bins.low < bins.high, bins.starts[:n_features])
+        self._screened = np.flatnonzero(~self._uses_codes)
+
+    def search(self, frontier: np.ndarray) -> np.ndarray:
+        self._survives = np.zeros((len(frontier), len(self._bins.low)), np.uint8)
+        self._counts = np.zeros((len(frontier), len(self._problem.level_counts)), np.int64)
+        splits = super().search(frontier)
+        if self._may_give_up:
+            self._give_up(frontier)
+        if self._counts.any():
+            self._refine(frontier, splits)
+        return splits
+
+    def _scan(self, frontier: np.ndarray, all_splits: np.ndarray, part: slice) -> None:
+        super()._scan(frontier, all_splits, part)
+        _, _, target, limits, _ = self._problem
+        lightest = 1 if len(target.weights) else 1 << target.bits
+        inputs = (
+            frontier[part],
+            all_splits[part],
+            self._screened,
+            self._store.histograms,
+            self._bins,
+        )
+        screening.screen_bins(*inputs, limits, lightest, self._survives[part], self._counts[part])
+
+    def _give_up(self, frontier: np.ndarray) -> None:
+        """Hand over the nodes whose survivors cost more a level than sorting all would."""
+        rows = frontier["count"]
+        levels = np.minimum(self._problem.limits.max_depth - frontier["depth"], np.log2(rows))
+        cell_cost = tuning.SORT_COST / np.maximum(levels, 1) + tuning.LEVEL_COST
+        sorted_cost = rows * self._counts.shape[1] * cell_cost
+        is_hopeless = self._counts.sum(axis=1) * tuning.SURVIVOR_COST > sorted_cost
+        frontier["status"][is_hopeless] = HANDED_OVER
+        self._counts[is_hopeless] = 0
+
+    def _refine(self, frontier: np.ndarray, splits: np.ndarray) -> None:
+        matrix, _, target, limits, rows = self._problem
+        counts, survives, team = self._counts, self._survives, self._team
+        ends = counts.cumsum().reshape(counts.shape)
+        cursors = ends - counts
+        owners, features = counts.nonzero()
+        sizes = counts[owners, features]
+        stretches = np.column_stack([owners, features, cursors[owners, features], sizes])
+        size = int(ends[-1, -1])
+        survivors = screening.Survivors(*(np.empty(size, kind) for kind in ("u8", "i8", "i8")))
+
+        sifted = counts.any(axis=1).nonzero()[0]
+        row_cost = _SIFT_COST * len(owners) / len(sifted)
+        row_cost += size * tuning.SURVIVOR_COST / 2 / frontier["count"][sifted].sum()
+        pieces = Pieces(frontier["start"][sifted], frontier["count"][sifted], row_cost, team)
+        shared = sifted, frontier, survives, counts, matrix, target, rows, self._bins
+        pieces.each(
+            lambda part: screening.collect_survivors(
+                pieces.table[part], *shared, cursors, survivors
+            )
+        )
+
+        found = np.empty(len(stretches), SPLIT)
+        space = Scratch(partial(sort_space, int(sizes.max())))
+        tables = frontier, splits, survives, survivors, self._store.histograms, self._bins, limits
+        costs = sizes * tuning.SORT_COST + _STRETCH_COST
+        team.each(
+            lambda part: screening.scan_survivors(
+                stretches[part], *tables, space.mine, found[part]
+            ),
+            team.balanced_ranges(costs, costs.sum()),
+            costs.sum(),
+        )
+        keep_better(np.ascontiguousarray(owners), found, splits)

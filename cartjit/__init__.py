@@ -8,6 +8,8 @@ from cartjit.growth.grow import Growth, grow
 from cartjit.tree.tree import Tree
 
 if TYPE_CHECKING:
+    from cartjit import lab as lab
+    from cartjit import plot as plot
     from cartjit.estimators.cross_validated import CARTRegressorCV
     from cartjit.estimators.regressor import CARTRegressor
 
@@ -15,9 +17,12 @@ __all__ = ["CARTRegressor", "CARTRegressorCV", "Dataset", "Growth", "Tree", "gro
 
 # Importing scikit-learn takes longer than most fits, so its layer waits until it is asked for.
 _ESTIMATORS = {"CARTRegressor": "regressor", "CARTRegressorCV": "cross_validated"}
+_SUBPACKAGES = "lab", "plot"  # not in __all__, since a star import must work without matplotlib
 
 
 def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"cartjit.{name}")
     if name not in _ESTIMATORS:
         raise AttributeError(f"module 'cartjit' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"cartjit.estimators.{_ESTIMATORS[name]}"), name)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import numpy as np
 
 from cartjit.data.cells import (
     EXACT_INTEGERS,
-    CellError,
     Cells,
     Labels,
     is_missing,
@@ -19,23 +17,8 @@ from cartjit.data.cells import (
 )
 from cartjit.data.schema import Column, Label, label_order
 
-# Text is ambiguous when this share of its rows, or of its distinct values, reads as ordered.
-_NEARLY_ALL = 0.9
 # Whole numbers in a range this short serve as their own codes, which saves a sort.
 _SHORT_RANGE = 2**16
-
-_UNIT = r"[-+\u2212(%$€£¥₹'\s]*"
-_NUMBER = rf"{_UNIT}(?:[.,]?\d[\d.,'\u2019\s]*+(?:e[-+]?\d+)?|inf(?:inity)?)[-)%$€£¥₹\s]*"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_DAY = (
-    rf"\d{{1,4}}[-/. ]+(?:\d\d?|{_MONTH})[-/., ]+\d{{1,4}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
-)
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)?"
-_TIME = rf"\s*(?:(?:{_DAY})(?:[t, ]+{_CLOCK})?|(?:-?\d+ days? \+?)?{_CLOCK})\s*"
-_ORDERED_TEXT = {"numbers": _NUMBER, "dates or times": _TIME}
-# What people and programs write in place of a missing number.
-_PLACEHOLDERS = {"", "-", "--", "\u2013", "\u2014", ".", "?", "na", "n/a", "#n/a", "nan", "nat"}
-_PLACEHOLDERS |= {"null", "none", "missing", "\\n"}
 
 
 def to_labels(cells: Cells) -> Labels:
@@ -65,40 +48,6 @@ def write_codes(cells: Labels, column: Column, out: np.ndarray) -> None:
     """Write each row's code in `column` into `out`, and NaN for a missing or unseen label."""
     code_of = column.codes.get
     cells.spread([code_of(label, np.nan) for label in cells.labels], out)
-
-
-def refuse_other_labels(cells: Labels, column: Column) -> None:
-    """Refuse text where all levels are numbers, or the reverse: none could match."""
-    given = {isinstance(label, str) for label in cells.labels if label is not None}
-    known = {isinstance(label, str) for label in column.levels[:1] + column.levels[-1:]}
-    if given and known and given.isdisjoint(known):
-        example = next(label for label in cells.labels if label is not None)
-        raise CellError(
-            TypeError,
-            f"holds labels like {example!r}, but in training held labels like "
-            f"{column.levels[0]!r}. Convert it to the type that it had then.",
-        )
-
-
-def refuse_ordered_text(cells: Labels) -> None:
-    """Refuse text that is nearly all numbers or dates, whose order would be lost."""
-    texts = [str(label) for label in cells.labels]
-    for what, pattern in _ORDERED_TEXT.items():
-        matches = list(map(re.compile(pattern, re.IGNORECASE).fullmatch, texts))
-        if not any(matches):
-            continue
-        reads = np.array([match is not None for match in matches])
-        counted = np.array([text.strip().lower() not in _PLACEHOLDERS for text in texts])
-        rows = np.bincount(cells.codes[cells.codes >= 0])[cells.keys]
-        share = max(reads.sum() / counted.sum(), rows[reads].sum() / rows[counted].sum())
-        if share >= _NEARLY_ALL:
-            others = [text for text, match in zip(cells.labels, matches, strict=True) if not match]
-            exception = next((f" but also {text!r}" for text in others if text is not None), "")
-            raise CellError(
-                ValueError,
-                f"is text that holds {what} such as {texts[reads.argmax()]!r}{exception}. "
-                f"Convert it to {what}, or list it in categorical_features if they are labels.",
-            )
 
 
 def _number_values(values: np.ndarray) -> Labels:

@@ -8,16 +8,16 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from cartjit.cpu.threads import Team
-from cartjit.data import categories, ordered
-from cartjit.data.cells import EXACT_INTEGERS, CellError, Cells, Labels
+from cartjit.data import ambiguity, categories, ordered
+from cartjit.data.cells import EXACT_INTEGERS, CellError, Cells, Labels, Values
+from cartjit.data.columns import check_same_columns, listed_columns
 from cartjit.data.schema import BOOLEAN, MAX_ROWS, NUMBER, Column, Schema
-from cartjit.data.tables import Block, Table, listing, open_table
+from cartjit.data.tables import Block, Table, open_table
 
 Writer = Callable[[int, Cells, np.ndarray], None]  # a column's number, its cells and their place
 
@@ -58,11 +58,14 @@ def read_features(
     table = open_table(X)
     if table.n_rows == 0:
         raise ValueError("X has no rows, and a tree needs at least one.")
-    listed = _listed_columns(categorical_features, table)
+    listed = listed_columns(categorical_features, table)
     columns = [NUMBER] * table.n_features
 
     def learn(feature: int, cells: Cells, out: np.ndarray) -> None:
-        columns[feature] = _learn_column(cells, None if listed is None else feature in listed, out)
+        is_listed = None if listed is None else feature in listed
+        if table.n_features == 1 and not is_listed:
+            ambiguity.refuse_unsplit_lines(cells, table.names)
+        columns[feature] = _learn_column(cells, is_listed, out)
 
     if table.block is None:
         matrix = _convert_columns(table, learn, n_jobs)
@@ -103,7 +106,7 @@ def encode_features(X: Any, schema: Schema, n_jobs: int | None = None) -> np.nda
         if n_features == schema.n_features and n_rows <= MAX_ROWS:
             return X
     table = open_table(X)
-    _check_same_columns(table, schema)
+    check_same_columns(table, schema)
 
     def encode(feature: int, cells: Cells, out: np.ndarray) -> None:
         _encode_column(cells, schema.columns[feature], out)
@@ -124,8 +127,10 @@ def _learn_column(cells: Cells, is_listed: bool | None, out: np.ndarray) -> Colu
     if is_listed or (is_listed is None and isinstance(cells, Labels)):
         labels = categories.to_labels(cells)
         if not is_listed and not labels.declared:
-            categories.refuse_ordered_text(labels)
+            ambiguity.refuse_ordered_text(labels)
         column = categories.find_levels(labels)
+        if not labels.declared:
+            ambiguity.refuse_twin_labels(column)
         categories.write_codes(labels, column, out)
         return column
     values = ordered.to_values(cells)
@@ -142,16 +147,23 @@ def _encode_column(cells: Cells, column: Column, out: np.ndarray) -> None:
     """Write a column into `out` as the training column was written."""
     if column.kind == "category":
         labels = categories.to_labels(cells)
-        categories.refuse_other_labels(labels, column)
+        ambiguity.refuse_other_labels(labels, column)
         categories.write_codes(labels, column, out)
         return
     values = ordered.to_values(cells)
-    kind = "text" if values is None else values.kind
     if values is not None:
         ordered.write_values(values, out)
-        if _FAMILY.get(kind, kind) == _FAMILY.get(column.kind, column.kind) or np.isnan(out).all():
-            return
-    raise CellError(
+    fault = _mismatch(values, column)
+    if fault and (values is None or not np.isnan(out).all()):
+        raise fault
+
+
+def _mismatch(values: Values | None, column: Column) -> CellError | None:
+    """Return why some values, or text if they are None, cannot stand in an ordered column."""
+    kind = "text" if values is None else values.kind
+    if values is not None and _FAMILY.get(kind, kind) == _FAMILY.get(column.kind, column.kind):
+        return ambiguity.zone_fault(values.time_zone, column.time_zone)
+    return CellError(
         TypeError,
         f"holds {kind} values, but in training held {column.kind} values. "
         "Convert it to the type that it had then.",
@@ -232,73 +244,3 @@ def _is_read_only_map(array: np.ndarray) -> bool:
     while isinstance(owner, np.ndarray):
         owner = owner.base
     return isinstance(owner, mmap.mmap) and memoryview(owner).readonly
-
-
-def _listed_columns(choice: Any, table: Table) -> set[int] | None:
-    """Return the columns that `categorical_features` lists, or None if dtypes decide."""
-    if choice is None:
-        return set()
-    if isinstance(choice, str) and choice == "from_dtype":
-        return None
-    is_list = isinstance(choice, Iterable) and not isinstance(choice, str | bytes | dict)
-    items = list(choice) if is_list else [None]
-    if items and all(isinstance(item, bool | np.bool_) for item in items):
-        if len(items) != table.n_features:
-            raise ValueError(
-                f"categorical_features is a mask of {len(items)} entries, but X has "
-                f"{table.n_features} columns."
-            )
-        return {feature for feature, is_listed in enumerate(items) if is_listed}
-    if all(isinstance(item, Integral) and not isinstance(item, bool) for item in items):
-        return _listed_indices(items, table)
-    if all(isinstance(item, str) for item in items):
-        return _listed_names(items, table)
-    raise TypeError(
-        'categorical_features must be "from_dtype", None, or a list of column indices, of column '
-        f"names or of booleans, not {choice!r}."
-    )
-
-
-def _listed_indices(indices: list[Any], table: Table) -> set[int]:
-    for index in indices:
-        if not 0 <= index < table.n_features:
-            raise ValueError(
-                f"categorical_features lists column {index}, but those of X are numbered 0 to "
-                f"{table.n_features - 1}."
-            )
-    return set(map(int, indices))
-
-
-def _listed_names(names: list[Any], table: Table) -> set[int]:
-    if table.names is None:
-        raise ValueError("categorical_features lists names, but X has none. List column indices.")
-    index_of = {name: index for index, name in enumerate(table.names)}
-    if unknown := [str(name) for name in names if name not in index_of]:
-        raise ValueError(
-            f"categorical_features lists {listing(unknown)}, but the columns of X are "
-            f"{listing(table.names)}."
-        )
-    return {index_of[name] for name in names}
-
-
-def _check_same_columns(table: Table, schema: Schema) -> None:
-    given, known = table.names, schema.names
-    if given is not None and known is not None and given != known:
-        given_set, known_set = set(given), set(known)
-        faults = []
-        if missing := [name for name in known if name not in given_set]:
-            faults.append(f"lacks {listing(missing)}")
-        if extra := [name for name in given if name not in known_set]:
-            faults.append(f"also has {listing(extra)}")
-        if not faults:
-            moved = [name for name, other in zip(given, known, strict=True) if name != other]
-            faults.append(f"has {listing(moved)} in another order")
-        raise ValueError(
-            f"X must have the columns of training, in their order, but it {' and '.join(faults)}. "
-            f"Select {listing(known)}."
-        )
-    if table.n_features != schema.n_features:
-        raise ValueError(
-            f"X has {table.n_features} features, but cartjit is expecting {schema.n_features} "
-            "features as input, as in training."
-        )

@@ -66,7 +66,7 @@ class Schema:
     ----------
     columns : tuple of Column
     names : tuple of str or None
-        None for an array, or a frame without text names.
+        None for an array, or a frame whose columns are just numbered from 0.
 
     Examples
     --------

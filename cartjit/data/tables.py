@@ -110,7 +110,7 @@ def _open_pandas(frame: Any, argument: str) -> Table:
         booleans = [i for i, dtype in enumerate(dtypes) if dtype.kind == "b"]
         block = Block(numbers, booleans, is_wide)
     columns = cache(lambda: [series for _, series in frame.items()])
-    names = _names(frame.columns.tolist())
+    names = column_names(frame.columns.tolist())
     return Table(n_rows, n_features, names, lambda i: read_pandas(columns()[i]), block)
 
 
@@ -138,7 +138,7 @@ def _open_arrow(table: Any, argument: str) -> Table:
     if n_rows <= FEW_ROWS and all(is_floating(t) or is_integer(t) for t in table.schema.types):
         numbers = np.array([column.to_numpy(zero_copy_only=False) for column in table.columns])
         block = Block(numbers.T, (), is_wide=True)
-    names = _names(table.schema.names)
+    names = column_names(table.schema.names)
     return Table(n_rows, n_features, names, lambda i: read_arrow(table.column(i)), block)
 
 
@@ -163,12 +163,14 @@ def _is_plain(dtype: np.dtype) -> bool:
     return dtype.kind in "biuf" and dtype.itemsize <= 8
 
 
-def _names(labels: Sequence[Any]) -> tuple[str, ...] | None:
-    """Return a frame's column names as text, or None if none of them is text."""
-    if not any(isinstance(label, str) for label in labels):
-        return None
+def column_names(labels: Sequence[Any]) -> tuple[str, ...] | None:
+    """Return column labels as text, or None for the mere numbering of a frame without names."""
     names = tuple(map(str, labels))
-    if len(set(names)) < len(names):
+    has_repeats = len(set(names)) < len(names)
+    if not any(isinstance(label, str) for label in labels):
+        # Joining such frames side by side repeats their numbers.
+        return None if has_repeats or names == tuple(map(str, range(len(names)))) else names
+    if has_repeats:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"X has several columns named {listing(repeated)}. Rename or drop them.")
     return names

@@ -1,12 +1,13 @@
-"""Targets and weights as checked float64 vectors."""
+"""Targets, weights and groups as checked float64 vectors."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from cartjit.data import ordered
+from cartjit.data import categories, ordered
 from cartjit.data.cells import CellError, Cells, read_array
 from cartjit.data.tables import open_table, read_series, to_array
 
@@ -33,7 +34,7 @@ def read_target(y: Any, n_rows: int) -> np.ndarray:
     """
     if y is None:
         raise ValueError("A regression tree requires y to be passed, but the target y is None.")
-    target = _read_vector(y, n_rows, "y")
+    target = _read_vector(y, n_rows, "y", _to_floats)
     _check_range(target, -LARGEST, "y")
     return target
 
@@ -60,15 +61,28 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         return None
     if np.isscalar(sample_weight) or getattr(sample_weight, "shape", None) == ():
         sample_weight = np.full(n_rows, sample_weight)
-    weights = _read_vector(sample_weight, n_rows, "sample_weight")
+    weights = _read_vector(sample_weight, n_rows, "sample_weight", _to_floats)
     if _check_range(weights, 0.0, "sample_weight") == 0:
         raise ValueError("sample_weight is zero in every row. Give some row a positive weight.")
     return weights
 
 
-def _read_vector(data: Any, n_rows: int, argument: str) -> np.ndarray:
+def read_groups(groups: Any, n_rows: int) -> np.ndarray:
+    """Read a label of any type for each row, and return its rank among them, or NaN.
+
+    Examples
+    --------
+    >>> read_groups(["b", "a", None, "b"], 4).tolist()
+    [1.0, 0.0, nan, 1.0]
+    """
+    return _read_vector(groups, n_rows, "groups", _to_ranks)
+
+
+def _read_vector(
+    data: Any, n_rows: int, argument: str, convert: Callable[[Cells], np.ndarray]
+) -> np.ndarray:
     try:
-        vector = _to_floats(_read_column(data, argument))
+        vector = convert(_read_column(data, argument))
     except CellError as error:
         raise error.about(argument) from None
     if len(vector) != n_rows:
@@ -104,6 +118,13 @@ def _to_floats(cells: Cells) -> np.ndarray:
         vector = np.empty(len(vector))
         ordered.write_values(values, vector)
     return vector
+
+
+def _to_ranks(cells: Cells) -> np.ndarray:
+    labels = categories.to_labels(cells)
+    ranks = np.empty(len(labels.codes))
+    categories.write_codes(labels, categories.find_levels(labels), ranks)
+    return ranks
 
 
 def _check_range(vector: np.ndarray, lowest: float, argument: str) -> float:

@@ -65,7 +65,7 @@ class TreeEstimator(RegressorMixin, BaseEstimator):
 
     def decision_path(self, X: Any) -> csr_matrix:
         """Return a sparse matrix of rows by nodes, with 1 where the row passes through the node."""
-        return self._fitted_tree().decision_path(X)
+        return self._fitted_tree().decision_path(X, self.n_jobs)
 
     def get_depth(self) -> int:
         """Return the most splits between the root and a leaf."""

@@ -5,22 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, check_cv
 
 from cartjit.cpu.threads import Team
-from cartjit.data.schema import MAX_ROWS
 from cartjit.data.targets import read_target
 from cartjit.estimators.base import TreeEstimator
+from cartjit.estimators.folds import Fold, make_folds
 from cartjit.growth.grow import Growth
-from cartjit.growth.parameters import check_whole, choose_seed
+from cartjit.growth.parameters import choose_seed
 from cartjit.tree.cp_table import CPTable, FoldScore, choose_row
 from cartjit.tree.tree import Tree
-
-Fold = tuple[Any, Any]  # the rows to grow on, and those to score
 
 # The sizes of X for which folds run side by side. Smaller trees would queue for the GIL. Larger
 # ones keep all threads busy by themselves, and several at once would multiply the memory.
@@ -140,7 +136,7 @@ class CARTRegressorCV(TreeEstimator):
         # A generator would hand its numbers to the folds in the order that their threads ran.
         seed = choose_seed(self.random_state, is_needed=False)
         grow = partial(self._grow, data, y, random_state=seed)
-        folds, n_folds = _make_folds(self.cv, X, y, weights, groups, seed or 0)
+        folds, n_folds = make_folds(self.cv, X, y, weights, groups, seed or 0)
         growth = grow()
         table = CPTable(growth.tree, data, y)
         scores = _score_folds(table, grow, folds, data.n_rows * data.n_features, self.n_jobs)
@@ -159,26 +155,6 @@ class CARTRegressorCV(TreeEstimator):
             max_features_=growth.max_features,
         )
         return self
-
-
-def _make_folds(
-    cv: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, groups: Any, seed: int
-) -> tuple[Iterable[Fold], int]:
-    """Return the folds, to be drawn one by one, and their number."""
-    if groups is not None and np.shape(groups)[:1] != y.shape:
-        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {len(y)} rows.")
-    if not isinstance(cv, Integral):
-        splitter = check_cv(cv)
-        return splitter.split(X, y, groups), splitter.get_n_splits(X, y, groups)
-    rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
-    n_folds = check_whole("cv", cv, 2, MAX_ROWS)
-    if n_folds > len(rows):
-        raise ValueError(f"cv={cv} needs as many rows, but n_samples={len(rows)}. Lower cv.")
-    if groups is None:  # tables often come sorted, and then unshuffled folds must extrapolate
-        folds = KFold(n_folds, shuffle=True, random_state=seed % 2**32).split(rows)
-    else:
-        folds = GroupKFold(n_folds).split(rows, groups=np.asarray(groups)[rows])
-    return ((rows[train], rows[test]) for train, test in folds), n_folds
 
 
 def _score_folds(

@@ -7,10 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cartjit.cpu.matrix import gather_values
 from cartjit.data.dataset import Dataset
+from cartjit.data.schema import NUMBER, Schema
 from cartjit.growth.root import read_rows
 from cartjit.tree.pruning import error_unit, score_path
+from cartjit.tree.routing import Routing
 from cartjit.tree.tree import Tree
+
+_GATHERED_CELLS = 2**17  # a megabyte at a time stays in the cache, however large the fold
 
 
 class FoldScore(NamedTuple):
@@ -39,7 +44,7 @@ class CPTable:
     def score(self, fold_tree: Tree, test: Any) -> FoldScore:
         """Score a fold's tree on its held-out rows. Threads may call this together."""
         rows = read_rows(test, len(self._y)) if len(test) else np.empty(0, np.uint32)
-        path, leaves = fold_tree.pruning_path(), fold_tree.apply(self._data, n_jobs=1)[rows]
+        path, leaves = fold_tree.pruning_path(), _leaves_of(fold_tree, self._data, rows)
         sums = score_path(path, leaves, self._y[rows], self._weights[rows], self._unit)
         steps = path.ccp_alphas.searchsorted(self._typical_alphas, "right") - 1
         return FoldScore(rows, sums.take(steps, axis=1))
@@ -72,6 +77,20 @@ def choose_row(columns: dict[str, np.ndarray], standard_errors: float) -> int:
     errors = columns["xerror"]
     least = errors.argmin()
     return int(np.argmax(errors <= errors[least] + standard_errors * columns["xstd"][least]))
+
+
+def _leaves_of(tree: Tree, data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """Send some rows of a dataset down a tree that was grown on it."""
+    # The cells are encoded already, which a schema of plain numbers leaves as they are.
+    routing = Routing(tree._nodes, Schema((NUMBER,) * data.n_features))
+    features, leaves = np.arange(data.n_features), np.empty(len(rows), np.int64)
+    step = max(1, _GATHERED_CELLS // data.n_features)
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        cells = np.empty((data.n_features, len(part)))
+        gather_values(data.matrix, part, features, cells)
+        leaves[start : start + step] = routing.route(cells.T, 1, False)
+    return leaves
 
 
 def _sample_size(weights: np.ndarray) -> float:

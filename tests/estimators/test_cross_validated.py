@@ -117,6 +117,17 @@ def test_rows_of_zero_weight_are_absent():
     assert_same_table(weighted, CARTRegressorCV().fit(X[present], Y[present]))
 
 
+def test_a_fold_with_no_weight_to_grow_on_is_named():
+    with pytest.raises(ValueError, match="Fold 1 of cv has no row of positive weight"):
+        CARTRegressorCV(cv=selection.KFold(2)).fit(X, Y, np.arange(len(Y)) >= 120)
+
+
+def test_held_out_rows_may_be_routed_in_parts(monkeypatch):
+    whole = CARTRegressorCV(cv=3).fit(X, Y)
+    monkeypatch.setattr("cartjit.tree.cp_table._GATHERED_CELLS", 45)
+    assert_same_table(CARTRegressorCV(cv=3).fit(X, Y), whole)
+
+
 def test_whole_weights_are_repeated_rows():
     counts, folds = RNG.integers(1, 4, len(Y)), np.arange(len(Y)) % 4
     rows = np.arange(len(Y)).repeat(counts)
@@ -178,6 +189,9 @@ def test_pickle():
         ({"cv": [([0, 1], [240])]}, None, "lists 240"),
         ({"cv": selection.GroupKFold()}, None, "groups"),
         ({}, GROUPS[1:], "groups has shape"),
+        ({"cv": 2}, ["a", "b", None] * 80, "groups is missing in row 2"),
+        ({"cv": 3}, ["a", "b"] * 120, "as many groups, but there are 2"),
+        ({"cv": [([0, 1], [2]), ([], [0])]}, None, "Fold 1 of cv has no row"),
         ({"max_depth": 0}, None, "max_depth"),
     ],
 )

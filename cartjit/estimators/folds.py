@@ -1,0 +1,54 @@
+"""The folds of cross-validation, from any of the forms that `cv` takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, check_cv
+
+from cartjit.data.schema import MAX_ROWS
+from cartjit.data.targets import read_groups
+from cartjit.growth.parameters import check_whole
+from cartjit.growth.root import read_rows
+
+Fold = tuple[Any, Any]  # the rows to grow on, and those to score
+
+
+def make_folds(
+    cv: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, groups: Any, seed: int
+) -> tuple[Iterable[Fold], int]:
+    """Return the folds, to be drawn one by one, and their number."""
+    if groups is not None and np.shape(groups)[:1] != y.shape:
+        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {len(y)} rows.")
+    if not isinstance(cv, Integral):
+        splitter = check_cv(cv)
+        return _checked(splitter.split(X, y, groups), weights), splitter.get_n_splits(X, y, groups)
+    rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+    n_folds = check_whole("cv", cv, 2, MAX_ROWS)
+    if n_folds > len(rows):
+        raise ValueError(f"cv={cv} needs as many rows, but n_samples={len(rows)}. Lower cv.")
+    if groups is None:  # tables often come sorted, and then unshuffled folds must extrapolate
+        folds = KFold(n_folds, shuffle=True, random_state=seed % 2**32).split(rows)
+    else:
+        folds = _by_groups(n_folds, rows, read_groups(groups, len(y))[rows])
+    return ((rows[train], rows[test]) for train, test in folds), n_folds
+
+
+def _by_groups(n_folds: int, rows: np.ndarray, groups: np.ndarray) -> Iterable[Fold]:
+    if len(missing := rows[np.isnan(groups)]):
+        raise ValueError(f"groups is missing in row {missing[0]}. Give every row a group.")
+    if n_folds > (count := len(np.unique(groups))):
+        raise ValueError(f"cv={n_folds} needs as many groups, but there are {count}. Lower cv.")
+    return GroupKFold(n_folds).split(rows, groups=groups)
+
+
+def _checked(folds: Iterable[Fold], weights: np.ndarray | None) -> Iterator[Fold]:
+    for number, (train, test) in enumerate(folds):
+        if not len(train) or not (weights is None or weights[read_rows(train, len(weights))].any()):
+            raise ValueError(
+                f"Fold {number} of cv has no row of positive weight to grow on. Pass other folds."
+            )
+        yield train, test

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import math
 import os
@@ -23,6 +24,7 @@ _OPENING = struct.Struct("<8sQ")  # magic and format, which every format will be
 _SIZES = struct.Struct("<QQQ")  # nodes, levels, and bytes of the schema
 _CHECKSUM = struct.Struct("<I")
 _HEADER_SIZE = _OPENING.size + _SIZES.size
+_WRITABLE = 0o222
 # The arrays are those of `Nodes`, in their order. Any change to those needs a new format.
 _DTYPES = tuple(dtype.newbyteorder("<") for dtype in DTYPES)
 
@@ -70,6 +72,9 @@ def write_file(path: str | os.PathLike[str], data: bytes) -> None:
     target = Path(path).resolve()  # a symbolic link stays one
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is not a regular file. Give the name of a file to write.")
+    if target.exists() and not (target.stat().st_mode & _WRITABLE and os.access(target, os.W_OK)):
+        # Renaming asks only whether the folder is writable.
+        raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))
     draft = target.with_name(f".cartjit-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:

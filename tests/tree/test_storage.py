@@ -144,6 +144,14 @@ def test_a_failed_save_keeps_the_old_file(mixed_tree, path, monkeypatch):
     assert [file.read_bytes() for file in path.parent.iterdir()] == [b"old"]
 
 
+def test_a_read_only_file_is_not_replaced(mixed_tree, path):
+    path.write_bytes(b"old")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match=r"read-only.*model\.cartjit"):
+        mixed_tree.save(path)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [b"old"]
+
+
 def test_saving_keeps_links_and_permissions(mixed_tree, path):
     path.touch(0o600)
     link = path.with_name("latest")

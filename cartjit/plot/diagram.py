@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from matplotlib.patches import Rectangle
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
-from cartjit.data.schema import Column
 from cartjit.plot.common import (
     DIGITS,
     LITERAL,
@@ -22,23 +20,22 @@ from cartjit.plot.common import (
     inches_of,
     new_axes,
     shading,
-    shorten,
     tree_of,
 )
 from cartjit.plot.layout import GAP_DOWN, Layout, lay_out
-from cartjit.tree.conditions import Interval, seen_codes, split_tests, whole_column
+from cartjit.plot.questions import write_questions
 from cartjit.tree.nodes import NO_CHILD
 from cartjit.tree.routing import node_depths
-from cartjit.tree.text import depth_limit, describe_size, leaf_counts
+from cartjit.tree.shape import depth_limit, leaf_counts
+from cartjit.tree.text import describe_missing, describe_size
 from cartjit.tree.tree import Tree
-from cartjit.tree.wording import prediction_format, write_label
+from cartjit.tree.wording import prediction_format
 
 _FONT_SIZE, _LEAST_FONT_SIZE, _MOST_FONT_SIZE = 9.0, 6.5, 12.0  # points
 _SCREEN = 14.0, 9.0  # inches: the largest figure that is made unasked
 _POSTER = 100.0, 40.0  # and for a given max_depth
 _MARGIN = 0.1  # inches that constrained layout leaves around the axes, rounded up
 
-_LINE_LENGTH, _LONGEST_NAME, _LONGEST_LABEL, _MOST_LEVELS = 22, 44, 20, 5
 # In font sizes. Hinting makes small text up to a tenth wider than its outline.
 _LINE_HEIGHT, _PADDING, _HINTING, _BORDER = 1.3, 0.4, 1.1, 0.3
 _MISSING_MARK = "\N{BULLET}"
@@ -101,9 +98,7 @@ class _Diagram:
         self.layout: Layout = lay_out(grown.children_left, depths[: len(boxes)], sizes)
         notes = [describe_size(grown, int(depths[len(boxes) - 1]))]
         if len(boxes) > 1:
-            has_levels = np.isnan(grown.threshold[: len(boxes)]).any()
-            others = " and unseen levels" if has_levels else ""
-            notes.append(f"{_MISSING_MARK} takes missing values{others}")
+            notes.append(f"{_MISSING_MARK} takes {describe_missing(grown, len(boxes))}")
         self.caption = "\n".join(notes)
         width, self.caption_height = _box_size(self.caption)
         inner = max(self.layout.width, width), self.layout.height + self.caption_height + _PADDING
@@ -167,54 +162,13 @@ def _deepest_that_fits(grown: Tree, deepest: int, room: np.ndarray) -> _Diagram:
         diagram = _Diagram(grown, depths, boxes + last, np.array([*sizes, *map(_box_size, last)]))
         if best is not None and (diagram.size > room).any():
             break
-        best, questions = diagram, _questions(grown, level[hidden[level] > 1])
+        best, questions = diagram, write_questions(grown, level[hidden[level] > 1])
         split = [
             questions.get(int(node), "") + text for node, text in zip(level, plain, strict=True)
         ]
         boxes, sizes = boxes + split, [*sizes, *map(_box_size, split)]
     assert best is not None
     return best
-
-
-def _questions(grown: Tree, splits: np.ndarray) -> dict[int, str]:
-    """Return the lines that ask, at each split, whether a row goes left."""
-    questions, codes = {}, seen_codes(grown, splits)
-    for node, split in zip(splits.tolist(), split_tests(grown, splits), strict=True):
-        feature, exact, short, missing_left = split
-        whole = whole_column(grown.schema, feature)
-        name = shorten(whole.name, _LONGEST_NAME)
-        if isinstance(whole, Interval):
-            left = whole._replace(name="", missing=False).divide(exact, short, False)[0]
-            test = [str(left).strip()]
-        else:
-            test = _level_test(whole.column, *next(codes), missing_left)
-        questions[node] = _fill([*textwrap.wrap(name, _LINE_LENGTH), *test]) + "\n"
-    return questions
-
-
-def _level_test(column: Column, left: list[int], right: list[int], missing_left: bool) -> list[str]:
-    """Name the left levels, or the right ones where that is both shorter and the whole truth."""
-    is_negated = missing_left and len(right) < len(left)
-    codes = right if is_negated else left
-    if not codes:
-        return ["is not missing" if is_negated else "is missing"]
-    named = codes if len(codes) <= _MOST_LEVELS + 1 else codes[:_MOST_LEVELS]
-    labels = [shorten(write_label(column.levels[code], column), _LONGEST_LABEL) for code in named]
-    if len(named) < len(codes):
-        labels.append(f"\N{HORIZONTAL ELLIPSIS} {len(codes) - len(named):,} more")
-    pieces = [f"{label}," for label in labels[:-1]] + [labels[-1] + "}"]
-    return ["not in" if is_negated else "in", "{" + pieces[0], *pieces[1:]]
-
-
-def _fill(pieces: list[str]) -> str:
-    """Fill lines without breaking a piece, so that no date or label is torn."""
-    lines = pieces[:1]
-    for piece in pieces[1:]:
-        if len(lines[-1]) + len(piece) < _LINE_LENGTH:
-            lines[-1] += f" {piece}"
-        else:
-            lines.append(piece)
-    return "\n".join(lines)
 
 
 def _box_size(text: str) -> tuple[float, float]:

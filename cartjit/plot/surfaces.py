@@ -14,7 +14,7 @@ from matplotlib.transforms import Bbox
 from cartjit.data.features import encode_features
 from cartjit.data.tables import listing
 from cartjit.data.targets import read_target
-from cartjit.plot.common import DIGITS, SHADES, new_axes, shading, tree_of
+from cartjit.plot.common import DIGITS, LITERAL, SHADES, new_axes, shading, shorten, tree_of
 from cartjit.plot.scales import Scale, make_scale
 from cartjit.tree.nodes import NO_CHILD
 from cartjit.tree.regions import Region, regions
@@ -76,7 +76,8 @@ def steps(
     treads = sorted((*span, leaf.prediction) for leaf in scene.leaves for span in scale.spans(leaf))
     corners = np.reshape(treads, (-1, 3))
     ax.plot(corners[:, :2].ravel(), corners[:, 2].repeat(2), color="C3", zorder=3)
-    ax.set(xlim=scale.limits, ylabel="prediction" if y is None else "y", title=_title(tree, scene))
+    ax.set(xlim=scale.limits, title=_title(tree, scene))
+    ax.set_ylabel(shorten(_target_name(y)), **LITERAL)
     scale.label(ax.xaxis)
     return ax
 
@@ -195,6 +196,10 @@ def _features(tree: Tree, n_axes: int) -> list[int]:
         )
     unused = [feature for feature in range(n_axes) if feature not in used]
     return sorted([*used, *unused][:n_axes])
+
+
+def _target_name(y: Any) -> str:
+    return "prediction" if y is None else str(getattr(y, "name", None) or "y")
 
 
 def _title(tree: Tree, scene: _Scene) -> str:

@@ -130,12 +130,9 @@ class LevelSet(NamedTuple):
         """Return which labels of a list, array or series belong."""
         return np.isin(_encode(values, self.column), list(self.exceptions)) ^ self.missing
 
-    def divide(
-        self, left: list[int], right: list[int], missing_left: bool
-    ) -> tuple[LevelSet, LevelSet]:
-        """Return the parts that a split sends left and right, given the codes that it saw."""
+    def divide(self, apart: list[int], missing_left: bool) -> tuple[LevelSet, LevelSet]:
+        """Return the left and right parts, given the codes that do not follow missing values."""
         name, column, missing, exceptions = self
-        apart = right if missing_left else left  # all other levels follow missing values
         if missing:
             with_missing, without = exceptions.union(apart), frozenset(apart) - exceptions
         else:
@@ -199,7 +196,11 @@ def split_tests(tree: Tree, splits: np.ndarray) -> Iterator[tuple[int, float, fl
 
 
 def describe_branches(tree: Tree, splits: np.ndarray, most_levels: int | None) -> list[str]:
-    """Return the words for the left and then the right branch of each split."""
+    """Return the words for the left and then the right branch of each split.
+
+    Missing values are mentioned only if they take the branch with fewer rows, or the left of two
+    equal ones. That spares every split of a tree on complete, unweighted rows.
+    """
     wholes = {f: whole_column(tree.schema, f) for f in np.unique(tree.feature[splits]).tolist()}
     names = {feature: write_name(whole.name) for feature, whole in wholes.items()}
     writers = {
@@ -207,21 +208,25 @@ def describe_branches(tree: Tree, splits: np.ndarray, most_levels: int | None) -
     }
     codes = seen_codes(tree, splits)
     texts: list[str] = []
-    for feature, exact, short, missing_left in split_tests(tree, splits):
-        whole, name = wholes[feature], names[feature]
+    counts, lefts = tree.n_node_samples, tree.children_left[splits]
+    larger_lefts = (counts[lefts] > counts[lefts + 1]).tolist()
+    sides = zip(split_tests(tree, splits), larger_lefts, strict=True)
+    for (feature, exact, short, missing_left), is_left_larger in sides:
+        whole, name, is_marked = wholes[feature], names[feature], missing_left != is_left_larger
+        marks_left, marks_right = is_marked and missing_left, is_marked and not missing_left
         if isinstance(whole, LevelSet):
             left, right = map(writers[feature], next(codes))
             texts += (
-                describe_levels(name, left, missing_left),
-                describe_levels(name, right, not missing_left),
+                describe_levels(name, left, marks_left),
+                describe_levels(name, right, marks_right),
             )
         elif exact == inf or whole.column.kind == "boolean":
-            texts += map(str, whole.divide(exact, short, missing_left))
+            texts += map(str, whole._replace(missing=is_marked).divide(exact, short, missing_left))
         else:  # the same words as above, in a third of the time
             value = write_value(short, whole.column)
             texts += (
-                f"{name} <= {value}{_OR_MISSING[missing_left]}",
-                f"{name} > {value}{_OR_MISSING[not missing_left]}",
+                f"{name} <= {value}{_OR_MISSING[marks_left]}",
+                f"{name} > {value}{_OR_MISSING[marks_right]}",
             )
     return texts
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cartjit.data.categories import to_labels
-from cartjit.data.cells import kind_of
 from cartjit.data.features import encode_features
-from cartjit.data.schema import Column, Label, Schema
-from cartjit.data.tables import listing, open_table
+from cartjit.data.rows import as_table
+from cartjit.data.schema import Label
+from cartjit.data.tables import open_table
 from cartjit.tree.conditions import (
     Interval,
     LevelSet,
@@ -21,9 +21,7 @@ from cartjit.tree.conditions import (
     split_tests,
     whole_column,
 )
-from cartjit.tree.frame import to_frame
-from cartjit.tree.regions import regions
-from cartjit.tree.text import DIGITS, ROOT, to_html, to_text
+from cartjit.tree.text import DIGITS, ROOT
 from cartjit.tree.wording import (
     MOST_LEVELS,
     level_writer,
@@ -35,8 +33,6 @@ from cartjit.tree.wording import (
 
 if TYPE_CHECKING:
     from cartjit.tree.tree import Tree
-
-__all__ = ["Explanation", "Step", "explain", "regions", "to_frame", "to_html", "to_text"]
 
 _MISSING = "missing"
 _LONG_NUMBER = 14  # characters: a float32 value that takes more was not typed that way
@@ -96,9 +92,8 @@ def explain(tree: Tree, row: Any) -> Explanation:
 
     Parameters
     ----------
-    tree : Tree
     row : list, array, dict, named tuple, series, or table of one row
-        Where both it and the tree have names, a dict, named tuple or series is read by name.
+        A dict, named tuple or series is read by name, unless it or the tree has no names.
 
     Examples
     --------
@@ -106,11 +101,11 @@ def explain(tree: Tree, row: Any) -> Explanation:
     >>> tree = cartjit.grow(cartjit.Dataset([[1], [2], [3]]), [2, 3, 7]).tree
     >>> tree.explain([1.8])
     all rows: 4 (n=3)
-    x0 = 1.8, so x0 <= 2.5 or missing: 2.5 (n=2)
-    x0 = 1.8, so x0 > 1.5 or missing: 3 (n=1)
+    x0 = 1.8, so x0 <= 2.5: 2.5 (n=2)
+    x0 = 1.8, so x0 > 1.5: 3 (n=1)
     prediction: 3 (leaf 4, std 0)
     """
-    table = _as_table(row, tree.schema)
+    table = as_table(row, tree.schema)
     cells = encode_features(table, tree.schema)
     if len(cells) != 1:
         raise ValueError(f"explain takes one row, but got {len(cells):,}. Select one of them.")
@@ -124,7 +119,7 @@ def explain(tree: Tree, row: Any) -> Explanation:
             words = _ordered_words(value, whole, goes_right, exact, short, missing_left)
         else:
             label = _label(table, feature)
-            words = _level_words(label, whole, next(codes)[goes_right], missing_left != goes_right)
+            words = _level_words(label, whole, next(codes)[goes_right])
         reached = tree.value.item(child), tree.n_node_samples.item(child)
         steps.append(Step(child, whole.name, *words, *reached))
     leaf = int(path[-1])
@@ -137,6 +132,7 @@ def _ordered_words(
     """Return the value and the condition, each as short as it can be while the two agree."""
     if math.isnan(value):
         return _MISSING, str(whole.divide(exact, short, missing_left)[goes_right])
+    whole = whole._replace(missing=False)  # their way is no part of this row's story
     typed = _as_typed(value) if whole.column.is_numeric else value
     forms = (typed, short), (typed, exact), (value, exact)
     value, short = next((x, limit) for x, limit in forms if (x > limit) == goes_right)
@@ -151,17 +147,16 @@ def _as_typed(value: float) -> float:
     return float(str(np.float32(value)))
 
 
-def _level_words(
-    label: Label | None, whole: LevelSet, codes: list[int], takes_missing: bool
-) -> tuple[str, str]:
+def _level_words(label: Label | None, whole: LevelSet, codes: list[int]) -> tuple[str, str]:
     column = whole.column
+    code = None if label is None else column.codes.get(label)
     value = _MISSING if label is None else write_label(label, column)
-    if label is not None and (code := column.codes.get(label)) in codes[MOST_LEVELS:]:
+    if code in codes[MOST_LEVELS:]:
         codes = sorted(codes, key=lambda other: other != code)  # among the few that are named
     elif label is not None and code not in codes:
         value += " (unseen here)"
     levels = level_writer(column, MOST_LEVELS)(codes)
-    return value, describe_levels(write_name(whole.name), levels, takes_missing)
+    return value, describe_levels(write_name(whole.name), levels, code not in codes)
 
 
 def _label(table: Any, feature: int) -> Label | None:
@@ -181,43 +176,3 @@ def _write(tree: Tree, leaf: int, steps: list[Step]) -> str:
     spread = math.sqrt(tree.impurity[leaf])
     lines.append(f"prediction: {tree.value.item(leaf):{form}} (leaf {leaf}, std {spread:.4g})")
     return "\n".join(lines)
-
-
-def _as_table(row: Any, schema: Schema) -> Any:
-    """Return a row in a form that `predict` takes."""
-    if isinstance(row, np.ndarray | np.void) and row.dtype.names:
-        return np.reshape(row, -1)
-    if len(getattr(row, "shape", ())) > 1:
-        return row
-    cells = _cells(row, schema.names)
-    if cells and all(
-        isinstance(cell, list | tuple | np.ndarray) and np.ndim(cell) for cell in cells
-    ):
-        return cells  # a list of rows
-    table = np.empty((1, len(cells)), object)
-    for feature, cell in enumerate(cells):
-        table[0, feature] = cell
-    for feature, column in enumerate(schema.columns[: len(cells)]):
-        table[0, feature] = _plain_cell(cells[feature], column)
-    return table
-
-
-def _cells(row: Any, names: tuple[str, ...] | None) -> list[Any]:
-    row = row._asdict() if hasattr(row, "_asdict") else row
-    if not hasattr(row, "items"):
-        return list(row) if np.iterable(row) and not isinstance(row, str | bytes) else [row]
-    if names is None or not any(isinstance(key, str) for key, _ in row.items()):
-        return [cell for _, cell in row.items()]
-    by_name = {str(key): cell for key, cell in row.items()}
-    if absent := [name for name in names if name not in by_name]:
-        raise ValueError(f"row lacks {listing(absent)}. Give None for a missing value.")
-    return [by_name[name] for name in names]
-
-
-def _plain_cell(cell: Any, column: Column) -> Any:
-    """Convert what pandas takes out of a column of periods or intervals, as that column was."""
-    if kind_of(cell) != "unknown":
-        return cell
-    if column.kind == "category" and str(cell) in column.codes:
-        return str(cell)
-    return getattr(cell, "start_time", cell)

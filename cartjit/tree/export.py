@@ -15,12 +15,6 @@ if TYPE_CHECKING:
     from cartjit.tree.tree import Tree
 
 
-def detour_codes(tree: Tree, node: int) -> np.ndarray:
-    """Return the levels that a split sends the other way than missing values and all the rest."""
-    codes, goes_left = tree._nodes.seen_levels(node)
-    return codes[goes_left != tree.missing_go_to_left[node]]
-
-
 def to_shap(tree: Tree) -> dict[str, Any]:
     """Return the description of a model that ``shap.TreeExplainer`` takes."""
     if len(categorical := tree.feature[np.isnan(tree.threshold)]):
@@ -91,7 +85,7 @@ def _describe_node(tree: Tree, node: int, builder: ModelBuilder) -> None:
     if threshold == threshold:
         builder.numerical_test(feature, threshold, opname="<=", **sides)
     else:
-        codes = detour_codes(tree, node).tolist()
+        codes = nodes.detour_codes(node).tolist()
         builder.categorical_test(
             feature, category_list=codes, category_list_right_child=missing_left, **sides
         )

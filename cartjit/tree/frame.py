@@ -24,7 +24,6 @@ def to_frame(tree: Tree, backend: str = "pandas") -> Any:
 
     Parameters
     ----------
-    tree : Tree
     backend : "pandas", "polars" or "pyarrow"
 
     Examples
@@ -32,10 +31,10 @@ def to_frame(tree: Tree, backend: str = "pandas") -> Any:
     >>> import cartjit
     >>> tree = cartjit.grow(cartjit.Dataset([[1], [2], [3]]), [2, 3, 7], max_depth=1).tree
     >>> tree.to_frame()[["condition", "prediction", "count", "is_leaf"]]
-                  condition  prediction  count  is_leaf
-    0              all rows         4.0      3    False
-    1  x0 <= 2.5 or missing         2.5      2     True
-    2              x0 > 2.5         7.0      1     True
+       condition  prediction  count  is_leaf
+    0   all rows         4.0      3    False
+    1  x0 <= 2.5         2.5      2     True
+    2   x0 > 2.5         7.0      1     True
     """
     import narwhals as nw
 

@@ -39,6 +39,11 @@ class Nodes(NamedTuple):
         seen = self.levels[self.level_starts[node] : self.level_starts[node + 1]]
         return seen >> 1, seen & 1
 
+    def detour_codes(self, node: int) -> np.ndarray:
+        """Return the levels that a split sends away from missing values and all other levels."""
+        codes, goes_left = self.seen_levels(node)
+        return codes[goes_left != self.missing_go_to_left[node]]
+
 
 DTYPES = tuple(map(np.dtype, ("i8", "i8", "f8", "u1", "f8", "f8", "i8", "f8", "i8", "u4", "f8")))
 

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import InitVar, astuple, dataclass
+from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cartjit.tree.conditions import Condition, LevelSet, seen_codes, split_tests, whole_column
+from cartjit.tree.conditions import Condition, LevelSet, split_tests, whole_column
 from cartjit.tree.nodes import NO_CHILD
-from cartjit.tree.text import outline_order
+from cartjit.tree.shape import outline_order
 
 if TYPE_CHECKING:
     from cartjit.tree.tree import Tree
 
 
-@dataclass(slots=True, repr=False)
+@dataclass(repr=False, eq=False)
 class Region:
     """One leaf and the rows that reach it. ``str`` gives its rule in words.
 
@@ -24,8 +26,6 @@ class Region:
     ----------
     leaf : int
         The node, as `Tree.apply` numbers it.
-    conditions : dict
-        An `Interval` or a `LevelSet` by column name. A column that is left out may hold anything.
     prediction : float
     count : int
         The training rows in the leaf.
@@ -36,16 +36,29 @@ class Region:
     """
 
     leaf: int
-    conditions: dict[str, Condition]
     prediction: float
     count: int
     weight: float
     variance: float
+    boxes: InitVar[_Boxes]
+
+    def __post_init__(self, boxes: _Boxes) -> None:
+        self._boxes = boxes
+
+    @property
+    def conditions(self) -> dict[str, Condition]:
+        """An `Interval` or a `LevelSet` by column name. A column left out may hold anything."""
+        return self._boxes.of(self.leaf)
 
     @property
     def std(self) -> float:
         """The weighted standard deviation of the training targets."""
         return math.sqrt(self.variance)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Region):
+            return NotImplemented
+        return astuple(self) == astuple(other) and self.conditions == other.conditions
 
     def __str__(self) -> str:
         tests = [
@@ -77,25 +90,46 @@ def regions(tree: Tree) -> list[Region]:
     """
     is_leaf, order = tree.children_left == NO_CHILD, outline_order(tree, tree.node_count)
     leaves = order[is_leaf[order]]
-    boxes = _leaf_boxes(tree, np.flatnonzero(~is_leaf))
     columns = tree.value.ravel(), tree.n_node_samples, tree.weighted_n_node_samples, tree.impurity
     statistics = [column[leaves].tolist() for column in columns]
-    return list(map(Region, leaves.tolist(), map(boxes.pop, leaves.tolist()), *statistics))
+    return list(map(Region, leaves.tolist(), *statistics, repeat(_Boxes(tree))))
 
 
-def _leaf_boxes(tree: Tree, splits: np.ndarray) -> dict[int, dict[str, Condition]]:
-    """Hand each node's box down to its children, which share all its conditions but one."""
-    wholes = {f: whole_column(tree.schema, f) for f in np.unique(tree.feature[splits]).tolist()}
-    boxes: dict[int, dict[str, Condition]] = {0: {}}
-    codes, left = seen_codes(tree, splits), 1
-    for node, test in zip(splits.tolist(), split_tests(tree, splits), strict=True):
-        feature, exact, short, missing_left = test
-        box, name = boxes.pop(node), wholes[feature].name
-        condition, other = box.get(name, wholes[feature]), box.copy()
+class _Boxes:
+    """The conditions of each node, worked out from its parent's when they are first wanted.
+
+    Those of a full tree on a large table are millions of objects, of which few are ever read.
+    """
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree, self._splits = tree, np.flatnonzero(tree.children_left != NO_CHILD)
+        self._wholes: dict[int, Condition] = {}
+        self._known: dict[int, dict[str, Condition]] = {0: {}}
+
+    def of(self, node: int) -> dict[str, Condition]:
+        unknown, above = [], node
+        while above not in self._known:
+            unknown.append(split := (above - 1) // 2)
+            above = self._splits.item(split)
+        for split in reversed(unknown):
+            self._divide(split)
+        return self._known[node]
+
+    @cached_property
+    def _tests(self) -> list[tuple[int, float, float, bool]]:
+        return list(split_tests(self._tree, self._splits))
+
+    def _divide(self, split: int) -> None:
+        """Hand a box down to the children, which share all its conditions but one."""
+        node, (feature, exact, short, missing_left) = self._splits.item(split), self._tests[split]
+        if feature not in self._wholes:
+            self._wholes[feature] = whole_column(self._tree.schema, feature)
+        box, whole = self._known[node], self._wholes[feature]
+        condition = box.get(whole.name, whole)
+        parts: tuple[Condition, Condition]
         if isinstance(condition, LevelSet):
-            box[name], other[name] = condition.divide(*next(codes), missing_left)
+            parts = condition.divide(self._tree._nodes.detour_codes(node).tolist(), missing_left)
         else:
-            box[name], other[name] = condition.divide(exact, short, missing_left)
-        boxes[left], boxes[left + 1] = box, other
-        left += 2
-    return boxes
+            parts = condition.divide(exact, short, missing_left)
+        for side in 0, 1:
+            self._known[2 * split + 1 + side] = {**box, whole.name: parts[side]}

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cartjit.data.schema import ORDERED, Schema
-from cartjit.tree.export import detour_codes
 from cartjit.tree.nodes import NO_CHILD, UNDEFINED
 
 if TYPE_CHECKING:
@@ -123,6 +122,6 @@ def _make_records(tree: Tree, dtype: np.dtype) -> np.ndarray:
         records["split_kind"] = np.where(tree.children_left == NO_CHILD, _LEAF, kinds)
     for node in np.flatnonzero(is_categorical).tolist():
         goes_left = np.full(_BIT_SET_SIZE, tree.missing_go_to_left[node], bool)
-        goes_left[detour_codes(tree, node)] ^= True
+        goes_left[tree._nodes.detour_codes(node)] ^= True
         records["left_cat_bitset"][node] = np.packbits(goes_left, bitorder="little").view("<u4")
     return records

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cartjit.cpu.jit import kernel
 from cartjit.data.schema import MAX_ROWS
 from cartjit.growth.parameters import check_whole
 from cartjit.tree.conditions import describe_branches
 from cartjit.tree.nodes import NO_CHILD
 from cartjit.tree.routing import node_depths
+from cartjit.tree.shape import depth_limit, leaf_counts, outline_order
 from cartjit.tree.wording import MOST_LEVELS, count_of, prediction_format
 
 if TYPE_CHECKING:
@@ -32,7 +32,6 @@ def to_text(tree: Tree, max_depth: int | None = None, max_levels: int | None = M
 
     Parameters
     ----------
-    tree : Tree
     max_depth : int, optional
         Leave out deeper nodes, and say how many leaves that hides.
     max_levels : int or None, default=12
@@ -44,10 +43,11 @@ def to_text(tree: Tree, max_depth: int | None = None, max_levels: int | None = M
     >>> tree = cartjit.grow(cartjit.Dataset([[1], [2], [3]]), [2, 3, 7]).tree
     >>> print(tree.to_text())
     all rows: 4 (n=3)
-    |  x0 <= 2.5 or missing: 2.5 (n=2)
+    |  x0 <= 2.5: 2.5 (n=2)
     |  |  x0 <= 1.5: 2 (n=1)
-    |  |  x0 > 1.5 or missing: 3 (n=1)
+    |  |  x0 > 1.5: 3 (n=1)
     |  x0 > 2.5: 7 (n=1)
+    Unless marked, missing values take the branch with more rows, or the second if equal.
     """
     depths = node_depths(tree._nodes)
     deepest = depth_limit(tree, max_depth)
@@ -59,7 +59,8 @@ def to_text(tree: Tree, max_depth: int | None = None, max_levels: int | None = M
     indents += [f"{indents[-1]}[{depth}] " for depth in range(len(indents), deepest + 1)]
     order = outline_order(tree, size)
     places = zip(order.tolist(), depths[order].tolist(), strict=True)
-    return "\n".join([indents[depth] + lines[node] for node, depth in places])
+    outline = [indents[depth] + lines[node] for node, depth in places]
+    return "\n".join(outline + _footnotes(tree, size))
 
 
 def to_html(tree: Tree) -> str:
@@ -78,14 +79,8 @@ def to_html(tree: Tree) -> str:
             )
         else:
             lines[node] = f'<div style="margin-left:1em">{line}</div>'
-    return f"<div><p>{describe_size(tree, int(depths[size - 1]))}</p>{lines[0]}</div>"
-
-
-def depth_limit(tree: Tree, max_depth: Any) -> int:
-    """Check a user's `max_depth`, and return the depth that it leaves."""
-    if max_depth is None:
-        return tree.max_depth
-    return min(check_whole("max_depth", max_depth, 0, MAX_ROWS), tree.max_depth)
+    notes = "".join(f"<p>{note}</p>" for note in _footnotes(tree, size))
+    return f"<div><p>{describe_size(tree, int(depths[size - 1]))}</p>{lines[0]}{notes}</div>"
 
 
 def describe_size(tree: Tree, shown_depth: int) -> str:
@@ -93,18 +88,15 @@ def describe_size(tree: Tree, shown_depth: int) -> str:
     return size if shown_depth == tree.max_depth else f"{size}, cut to depth {shown_depth}"
 
 
-def outline_order(tree: Tree, size: int) -> np.ndarray:
-    """Return the first `size` nodes, each before its left and then its right subtree."""
-    places = np.zeros(tree.node_count, np.int64)
-    _place_nodes(tree.children_left, leaf_counts(tree), places)
-    return places[:size].argsort()
+def describe_missing(tree: Tree, size: int) -> str:
+    """Name what goes the way of missing values among the first `size` nodes."""
+    has_levels = np.isnan(tree.threshold[:size]).any()
+    return "missing values and unseen levels" if has_levels else "missing values"
 
 
-def leaf_counts(tree: Tree) -> np.ndarray:
-    """Return the number of leaves at or below each node."""
-    counts = np.ones(tree.node_count, np.int64)
-    _count_leaves(tree.children_left, counts)
-    return counts
+def _footnotes(tree: Tree, size: int) -> list[str]:
+    rule = "take the branch with more rows, or the second if equal"
+    return [f"Unless marked, {describe_missing(tree, size)} {rule}."] if size > 1 else []
 
 
 def _node_lines(tree: Tree, size: int, most_levels: int | None) -> list[str]:
@@ -123,20 +115,3 @@ def _node_lines(tree: Tree, size: int, most_levels: int | None) -> list[str]:
 def _whole_levels(depths: np.ndarray, most: int) -> int:
     """Return the size of the deepest cut that has at most this many nodes."""
     return len(depths) if len(depths) <= most else int(depths.searchsorted(depths[most]))
-
-
-@kernel
-def _count_leaves(children_left: np.ndarray, counts: np.ndarray) -> None:
-    for node in range(len(counts) - 1, -1, -1):
-        left = children_left[node]
-        if left != NO_CHILD:
-            counts[node] = counts[left] + counts[left + 1]
-
-
-@kernel
-def _place_nodes(children_left: np.ndarray, leaf_counts: np.ndarray, places: np.ndarray) -> None:
-    for node in range(len(places)):
-        left = children_left[node]
-        if left != NO_CHILD:
-            places[left] = places[node] + 1
-            places[left + 1] = places[node] + 2 * leaf_counts[left]

@@ -10,14 +10,13 @@ import numpy as np
 from cartjit.data.features import encode_features
 from cartjit.data.schema import Label, Schema
 from cartjit.tree import export, pruning, sklearn_export, storage
-from cartjit.tree.explain import Explanation, explain
+from cartjit.tree.explain import explain
 from cartjit.tree.frame import to_frame
 from cartjit.tree.nodes import NO_CHILD, Nodes, frozen
-from cartjit.tree.regions import Region, regions
+from cartjit.tree.regions import regions
 from cartjit.tree.routing import Routing
 from cartjit.tree.text import to_html, to_text
 from cartjit.tree.validation import checked_copy
-from cartjit.tree.wording import MOST_LEVELS
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -216,27 +215,12 @@ class Tree:
             step = pruning.find_step(path, way, ways[way])
         return Tree._adopt(pruning.subtree(path, step), self._schema)
 
-    def explain(self, row: Any) -> Explanation:
-        """Return the prediction for one row, and each condition on its path.
-
-        The row may be a list, array, dict, named tuple, series, or table of one row.
-        """
-        return explain(self, row)
-
-    def regions(self) -> list[Region]:
-        """Return each leaf's box, with its prediction, count and spread, from left to right."""
-        return regions(self)
-
-    def to_text(self, max_depth: int | None = None, max_levels: int | None = MOST_LEVELS) -> str:
-        """Return an outline down to `max_depth`, listing up to `max_levels` levels on a line."""
-        return to_text(self, max_depth, max_levels)
-
-    def to_frame(self, backend: str = "pandas") -> Any:
-        """Return a "pandas", "polars" or "pyarrow" table with a row for each node."""
-        return to_frame(self, backend)
-
-    def _repr_html_(self) -> str:
-        return to_html(self)
+    # Each of these has a module of its own, and its documentation there.
+    explain = explain
+    regions = regions
+    to_text = to_text
+    to_frame = to_frame
+    _repr_html_ = to_html
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the tree to a file. If that fails, any earlier file stays as it was.

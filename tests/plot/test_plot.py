@@ -208,3 +208,10 @@ def test_a_column_with_no_values_leaves_an_empty_picture(dtype):
         ax = picture(grow(table, [0, 1]), table, [0, 1])
         ax.figure.draw_without_rendering()
         assert ax.get_title().endswith("2 rows have no place on the axes")
+
+
+def test_the_staircase_names_its_target():
+    X, y = [[1], [2]], pd.Series([0, 1], name="$cost_$")
+    ax = cartjit.plot.steps(cartjit.grow(cartjit.Dataset(X), y).tree, X, y, ax=Figure().subplots())
+    ax.figure.draw_without_rendering()
+    assert ax.get_ylabel() == "$cost_$"

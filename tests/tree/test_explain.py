@@ -53,6 +53,15 @@ def test_a_row_may_come_in_any_form():
         assert tree.explain(form) == expected
 
 
+def test_a_row_is_read_by_printed_names_and_by_names_that_are_not_text():
+    rows = np.array([[1, 9], [2, 8]])
+    assert grow(rows, [0, 1]).explain({"x1": 9, "x0": 1}).prediction == 0
+    assert grow(rows, [0, 1]).explain({"a": 1, "b": 9}).prediction == 0
+    years = pd.DataFrame(rows, columns=[2020, 2021])
+    assert grow(years, [0, 1]).explain(years.iloc[0, ::-1]).prediction == 0
+    assert grow(years, [0, 1]).explain(pd.Series([1, 9])).prediction == 0
+
+
 def test_cells_of_interval_and_period_columns_are_read_as_their_columns_were():
     X = pd.DataFrame(
         {"band": pd.cut([1, 1, 9, 9], 2), "month": pd.period_range("2024-01", periods=4, freq="M")}
@@ -82,12 +91,13 @@ def test_bad_rows_are_refused(row, error, message):
     [
         (np.float32([0.1, 0.2]), np.float32(0.1), ("0.1", "x <= 0.15")),
         ([20.1, 20.2], 20.15, ("20.15", "x <= 20.15")),
-        ([0.123456789, 0.987654321], 0.555558, ("0.555558", "x > 0.555555555 or missing")),
-        ([0, 0.2], np.float32(0.1), ("0.10000000149011612", "x > 0.1 or missing")),
+        ([0.123456789, 0.987654321], 0.555558, ("0.555558", "x > 0.555555555")),
+        ([0, 0.2], np.float32(0.1), ("0.10000000149011612", "x > 0.1")),
         ([0, 1], None, ("missing", "x > 0.5 or missing")),
         ([False, True], False, ("False", "x is False")),
         ([False, True], 0.25, ("0.25", "x <= 0.5")),
         (["a", "b"], "z", ("z (unseen here)", "x in {b}, unseen or missing")),
+        (["a", "b"], "b", ("b", "x in {b}")),
         (["a", "b"], None, ("missing", "x in {b}, unseen or missing")),
         (
             [dt.date(2024, 1, 1), dt.date(2024, 1, 2)],

@@ -88,3 +88,11 @@ def test_a_single_leaf_holds_all_rows():
 def test_a_deep_tree_has_one_interval_a_leaf():
     regions = grow(np.arange(1200.0)[:, None], np.arange(1200) % 2).regions()
     assert [region.conditions["x0"].upper for region in regions[:-1]] == [*np.arange(1199) + 0.5]
+
+
+def test_regions_may_be_read_in_any_order():
+    tree = grow(*mixed_table(0))
+    forwards, backwards = tree.regions(), tree.regions()[::-1]
+    assert list(map(str, backwards))[::-1] == list(map(str, forwards))
+    assert forwards == backwards[::-1]
+    assert grow([[1], [2]], [0, 1]).regions() != grow([[1], [3]], [0, 1]).regions()

@@ -1,0 +1,53 @@
+"""Measures of a tree's shape, for those who list or draw its nodes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cartjit.cpu.jit import kernel
+from cartjit.data.schema import MAX_ROWS
+from cartjit.growth.parameters import check_whole
+from cartjit.tree.nodes import NO_CHILD
+
+if TYPE_CHECKING:
+    from cartjit.tree.tree import Tree
+
+
+def depth_limit(tree: Tree, max_depth: Any) -> int:
+    """Check a user's `max_depth`, and return the depth that it leaves."""
+    if max_depth is None:
+        return tree.max_depth
+    return min(check_whole("max_depth", max_depth, 0, MAX_ROWS), tree.max_depth)
+
+
+def outline_order(tree: Tree, size: int) -> np.ndarray:
+    """Return the first `size` nodes, each before its left and then its right subtree."""
+    places = np.zeros(tree.node_count, np.int64)
+    _place_nodes(tree.children_left, leaf_counts(tree), places)
+    return places[:size].argsort()
+
+
+def leaf_counts(tree: Tree) -> np.ndarray:
+    """Return the number of leaves at or below each node."""
+    counts = np.ones(tree.node_count, np.int64)
+    _count_leaves(tree.children_left, counts)
+    return counts
+
+
+@kernel
+def _count_leaves(children_left: np.ndarray, counts: np.ndarray) -> None:
+    for node in range(len(counts) - 1, -1, -1):
+        left = children_left[node]
+        if left != NO_CHILD:
+            counts[node] = counts[left] + counts[left + 1]
+
+
+@kernel
+def _place_nodes(children_left: np.ndarray, leaf_counts: np.ndarray, places: np.ndarray) -> None:
+    for node in range(len(places)):
+        left = children_left[node]
+        if left != NO_CHILD:
+            places[left] = places[node] + 1
+            places[left + 1] = places[node] + 2 * leaf_counts[left]

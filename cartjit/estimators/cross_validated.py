@@ -164,17 +164,19 @@ def _score_folds(
     cells: int,
     n_jobs: int | None,
 ) -> Iterator[FoldScore]:
-    """Yield the folds' scores in their own order, holding only as many folds as are running."""
+    """Yield the folds' scores in their own order, drawing one batch of folds at a time."""
     waiting = enumerate(folds)
     scores: dict[int, FoldScore] = {}
 
     def score(numbered: tuple[int, Fold]) -> None:
         number, (train, test) = numbered
-        growth = grow(rows=train, n_jobs=team.size // len(batch), verbose=False)
+        growth = grow(rows=train, n_jobs=max(1, team.size // len(batch)), verbose=False)
         scores[number] = table.score(growth.tree, test)
 
     with Team(n_jobs) as team:
-        width = team.size if cells in _CELLS_SIDE_BY_SIDE else 1
+        # Threads wait for each other after a batch, so each takes several folds if they are small.
+        folds_each = _CELLS_SIDE_BY_SIDE.stop // cells
+        width = team.size * folds_each if cells in _CELLS_SIDE_BY_SIDE else 1
         while batch := list(islice(waiting, width)):
             team.each(score, batch, len(batch) * cells * _CELL_COST)
             yield from (scores.pop(number) for number, _ in batch)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cartjit.cpu.intrinsics import greater, lesser, signed
+from cartjit.cpu.intrinsics import bits_of, greater, lesser, signed
 from cartjit.cpu.jit import helper, inline
 from cartjit.cpu.matrix import read_only
 from cartjit.growth.records import LEAF, Record
@@ -26,6 +26,7 @@ Y_BITS = 37
 # A node takes a new frame once its range of y, or its largest weight, is this share of the unit.
 STALE_SHARE = 2.0**-12
 
+_ROUNDER = 1.5 * 2.0**52
 _NO_WEIGHTS = read_only(np.empty(0))
 
 
@@ -48,6 +49,12 @@ def make_target(y: np.ndarray, weights: np.ndarray | None, n_rows: int) -> Targe
 
 
 @inline
+def nearest_integer(value: float) -> int:
+    """Round a value within ±2**51, ties to even, in one addition."""
+    return bits_of(value + _ROUNDER) - bits_of(_ROUNDER)
+
+
+@inline
 def unit_above(size: float) -> float:
     """Return the least power of two that exceeds `size`."""
     return math.ldexp(1.0, math.frexp(size)[1])
@@ -66,8 +73,8 @@ def set_frame(low: float, high: float, heaviest: float, node: Record) -> None:
 
 
 @inline
-def steps_of(target: Target, node: Record, row: int) -> float:
-    return np.rint((target.y[row] - node.centre) / node.y_unit * target.y_steps)
+def steps_of(target: Target, node: Record, row: int) -> int:
+    return nearest_integer((target.y[row] - node.centre) / node.y_unit * target.y_steps)
 
 
 @inline
@@ -75,7 +82,7 @@ def quantise(target: Target, node: Record, row: int) -> tuple[int, int]:
     """Return a row's weight and total in the node's frame."""
     steps = steps_of(target, node, row)
     if len(target.weights) == 0:
-        return 1 << target.bits, signed(steps) << target.shift
+        return 1 << target.bits, steps << target.shift
     weight = greater(np.rint(target.weights[row] / node.weight_unit * (1 << target.bits)), 1.0)
     return signed(weight), signed(np.rint(steps * weight / target.y_steps))
 

@@ -14,7 +14,7 @@ import numpy as np
 from cartjit.cpu.binning import EVEN_STRIDE, GROUP, Bins
 from cartjit.cpu.candidates import Sums
 from cartjit.cpu.fixed_point import Target, quantise, refresh_frame, steps_of
-from cartjit.cpu.intrinsics import add_lanes, lesser, load_lanes, prefetch, signed, unsigned, window
+from cartjit.cpu.intrinsics import add_lanes, lesser, load_words, prefetch, signed, unsigned, window
 from cartjit.cpu.jit import fixed_kernel, inline, kernel
 from cartjit.growth.records import HANDED_OVER, OPEN
 
@@ -22,7 +22,6 @@ NARROW, WIDE = (0, 0), (0, 0, 0, 0)  # an empty bin; kernels are compiled for it
 NO_SLOT = -1
 
 _PASS = 28  # the most features in a span, whose bins should stay in the cache
-_ONE_GROUP = (0,) * GROUP
 _JUST_OVER_ONE = 1 + 2.0**-50
 _LOOKAHEAD = 24
 # Within a block, a bin's rows and its steps of y share one int64, which halves the table.
@@ -98,32 +97,28 @@ def plan_histograms(
 
 
 @inline
-def _announce(row: int, target: Target, codes: np.ndarray, first: int, groups: tuple) -> None:
-    prefetch(target.y, row)
-    prefetch(codes, row * codes.shape[1] + first)
-    prefetch(codes, row * codes.shape[1] + first + len(groups) * GROUP - 1)
+def _announce(rows: np.ndarray, j: int, y: np.ndarray, codes: np.ndarray, span: Span) -> None:
+    row = rows[lesser(unsigned(j + _LOOKAHEAD), unsigned(len(rows) - 1))]
+    prefetch(y, row)
+    prefetch(codes, row * codes.shape[1] + span.first)
+    prefetch(codes, row * codes.shape[1] + span.first + len(span.groups) * GROUP - 1)
 
 
 @inline
-def _count_row(
-    codes: np.ndarray,
-    at: int,
-    groups: tuple,
-    starts: np.ndarray,
-    lanes: tuple,
-    table: np.ndarray,
-) -> None:
-    if len(starts) == 0:  # constant offsets are a third faster
-        for group in range(len(groups)):
-            found = load_lanes(codes, at + group * GROUP, _ONE_GROUP)
-            for k in range(GROUP):
-                add_lanes(table, ((group * GROUP + k) * EVEN_STRIDE + found[k]) * len(lanes), lanes)
+def _count_row(row: int, lanes: tuple, codes: np.ndarray, span: Span, table: np.ndarray) -> None:
+    """Add a row's lanes to one bin of each feature."""
+    if len(span.starts):
+        for k in range(len(span.groups) * GROUP):
+            code = codes[row, unsigned(span.first + k)]
+            add_lanes(table, (span.starts[k] + code) * len(lanes), lanes)
         return
-    for group in range(len(groups)):
-        found = load_lanes(codes, at + group * GROUP, _ONE_GROUP)
-        firsts = load_lanes(starts, group * GROUP, _ONE_GROUP)
+    # Even bins have codes of one byte. A word of them at a time, lowest byte first, and constant
+    # offsets are a third faster.
+    words = load_words(codes, row * codes.shape[1] + span.first, span.groups)
+    for group in range(len(words)):
         for k in range(GROUP):
-            add_lanes(table, (firsts[k] + found[k]) * len(lanes), lanes)
+            code = words[group] >> 8 * k & 255
+            add_lanes(table, ((group * GROUP + k) * EVEN_STRIDE + code) * len(lanes), lanes)
 
 
 @kernel
@@ -144,16 +139,11 @@ def fill_wide(
         rows = window(all_rows, pieces[i, 1], pieces[i, 2] - pieces[i, 1])
         for at in range(len(table)):
             table[at] = 0
-        row, last = rows[0], unsigned(len(rows) - 1)
         for j in range(len(rows)):
-            following = rows[lesser(unsigned(j + 1), last)]
-            ahead = rows[lesser(unsigned(j + _LOOKAHEAD), last)]
-            _announce(ahead, target, codes, span.first, span.groups)
-            weight, total = quantise(target, node, row)
+            _announce(rows, j, target.y, codes, span)
+            weight, total = quantise(target, node, rows[j])
             squares = signed(float(total) * total / weight * _JUST_OVER_ONE) + 1
-            at = row * codes.shape[1] + span.first
-            _count_row(codes, at, span.groups, span.starts, (1, total, weight, squares), table)
-            row = following
+            _count_row(rows[j], (1, total, weight, squares), codes, span, table)
 
 
 @kernel
@@ -176,15 +166,10 @@ def fill_narrow(
             table[at] = 0
         for first in range(pieces[i, 1], pieces[i, 2], _BLOCK):
             rows = window(all_rows, first, pieces[i, 2] - first)
-            row, last = rows[0], unsigned(len(rows) - 1)
             for j in range(lesser(_BLOCK, len(rows))):
-                following = rows[lesser(unsigned(j + 1), last)]
-                ahead = rows[lesser(unsigned(j + _LOOKAHEAD), last)]
-                _announce(ahead, target, codes, span.first, span.groups)
-                both = signed(steps_of(target, node, row)) << _COUNT_BITS | 1
-                at = row * codes.shape[1] + span.first
-                _count_row(codes, at, span.groups, span.starts, (both,), packed)
-                row = following
+                _announce(rows, j, target.y, codes, span)
+                both = steps_of(target, node, rows[j]) << _COUNT_BITS | 1
+                _count_row(rows[j], (both,), codes, span, packed)
             for at in range(span.bins):
                 table[2 * at] += packed[at] & (1 << _COUNT_BITS) - 1
                 table[2 * at + 1] += packed[at] >> _COUNT_BITS << target.shift

@@ -47,22 +47,18 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-def _vector_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Point at as many items of ``args[0]``, from ``args[1]`` on, as the tuple ``args[2]`` has."""
-    lanes = len(signature.args[2])
-    address = _address(context, builder, signature, args, lanes)
-    return builder.bitcast(address, ir.VectorType(address.type.pointee, lanes).as_pointer())
-
-
 @intrinsic
-def load_lanes(typing: Any, array: Any, index: Any, like: Any) -> Any:
-    """Read a tuple as long as `like`, in one vector operation."""
-    kind = types.UniTuple(array.dtype, len(like))
+def load_words(typing: Any, array: Any, index: Any, like: Any) -> Any:
+    """Read as many 32-bit words as the tuple `like` has items, from any unsigned array."""
+    kind = types.UniTuple(types.uint32, len(like))
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = builder.load(_vector_at(context, builder, signature, args), align=1)
-        lanes = [builder.extract_element(vector, _INT32(i)) for i in range(len(like))]
-        return context.make_tuple(builder, kind, lanes)
+        items = len(like) * 32 // array.dtype.bitwidth
+        first = builder.bitcast(
+            _address(context, builder, signature, args, items), _INT32.as_pointer()
+        )
+        words = [builder.load(builder.gep(first, [_INT64(i)]), align=1) for i in range(len(like))]
+        return context.make_tuple(builder, kind, words)
 
     return kind(array, index, like), generate
 
@@ -72,13 +68,14 @@ def add_lanes(typing: Any, array: Any, index: Any, values: Any) -> Any:
     """Add a tuple of integers to adjacent items, in one vector operation."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _vector_at(context, builder, signature, args)
-        vector = address.type.pointee(None)
+        first = _address(context, builder, signature, args, len(values))
+        vector = ir.VectorType(_INT64, len(values))(None)
         for i, lane in enumerate(cgutils.unpack_tuple(builder, args[2])):
             vector = builder.insert_element(vector, lane, _INT32(i))
-        builder.store(builder.add(vector, builder.load(address, align=1)), address, align=1)
+        address = builder.bitcast(first, vector.type.as_pointer())
+        builder.store(builder.add(vector, builder.load(address, align=8)), address, align=8)
 
-    return types.void(array, index, types.UniTuple(array.dtype, len(values))), generate
+    return types.void(array, index, types.UniTuple(types.int64, len(values))), generate
 
 
 @intrinsic

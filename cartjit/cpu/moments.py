@@ -8,15 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from cartjit.cpu.fixed_point import Target, centre_and_unit, unit_above
-from cartjit.cpu.intrinsics import bits_of, greater, lesser, prefetch, unsigned
+from cartjit.cpu.fixed_point import Target, centre_and_unit, nearest_integer, unit_above
+from cartjit.cpu.intrinsics import greater, lesser, prefetch, unsigned
 from cartjit.cpu.jit import fixed_kernel, inline
 from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.threads import Team
 
 _WORD = 2.0**31  # a word of this many steps can be summed over any number of rows
-# Adding this rounds to a whole number and leaves it in the low bits, in a form that vectorises.
-_ROUNDER = 1.5 * 2.0**52
 _ROW_COST = 2.0  # nanoseconds
 _LEAF_COST = 20.0
 _LOOKAHEAD = 32
@@ -62,9 +60,8 @@ def _find_extents(
 @inline
 def _add_words(term: float, high: int, low: int) -> tuple[int, int]:
     """Add a term within ±1 to a sum of two words."""
-    rounded = term * _WORD + _ROUNDER
-    rest = (term * _WORD - (rounded - _ROUNDER)) * _WORD + _ROUNDER
-    return high + (bits_of(rounded) - bits_of(_ROUNDER)), low + (bits_of(rest) - bits_of(_ROUNDER))
+    whole = nearest_integer(term * _WORD)
+    return high + whole, low + nearest_integer((term * _WORD - whole) * _WORD)
 
 
 @fixed_kernel
@@ -88,6 +85,7 @@ def _sum_words(
         else:  # the same, without the work of a weight that is 1 in a unit of 2
             weights = (len(rows) * int(_WORD / 2), 0)
             for j in range(len(rows)):
+                prefetch(target.y, rows[lesser(unsigned(j + _LOOKAHEAD), unsigned(len(rows) - 1))])
                 y = (target.y[rows[j]] - centre) / unit
                 totals, squares = _add_words(0.5 * y, *totals), _add_words(0.5 * y * y, *squares)
         out = words[i]

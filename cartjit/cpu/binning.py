@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cartjit.cpu.edges import Edges
 from cartjit.cpu.intrinsics import (
+    bit_length,
     bits_of,
     greater,
     lesser,
@@ -26,7 +28,7 @@ from cartjit.cpu.matrix import MISSING_KEY, Matrix, announce, cell, key_of, read
 
 GROUP = 4  # features whose codes are read together
 EVEN_STRIDE = 256
-EXPONENT_BITS = 4  # of a hint's index. Distances over 2**16 apart may share a hint.
+_EXPONENT_BITS = 4  # of a hint's index. Distances over 2**16 apart may share a hint.
 _TILE = 1024  # rows that stay in the second-level cache from one feature to the next
 _GATHERED_ROWS = 64
 
@@ -46,14 +48,9 @@ class Bins(NamedTuple):
     is_even: bool  # whether empty bins bring every feature's to `EVEN_STRIDE`
 
 
-class Edges(NamedTuple):
-    """The upper limits of some features' bins, each feature's ending in infinity and NaN."""
-
-    features: np.ndarray
-    starts: np.ndarray
-    limits: np.ndarray
-    centres: np.ndarray  # NaN for a categorical feature, whose values are their codes
-    fraction_bits: int  # of a hint's index
+def make_hints(n_features: int, max_bins: int, dtype: np.dtype) -> np.ndarray:
+    """Return untaught hints, indexed by a sign, an exponent and as fine a fraction as the bins."""
+    return np.zeros((n_features, 2 << _EXPONENT_BITS + max_bins.bit_length()), dtype)
 
 
 @inline
@@ -75,14 +72,14 @@ class _Guide(NamedTuple):
     high: np.ndarray
     hints: np.ndarray
     centre: float
-    fraction_bits: int
 
 
 @inline
 def _hint_index(guide: _Guide, value: float) -> np.uint64:
     bits = bits_of(value - guide.centre)
-    mask = (1 << guide.fraction_bits + EXPONENT_BITS) - 1
-    return unsigned((bits >> 52 - guide.fraction_bits & mask) * 2 - (bits >> 63))
+    mask = len(guide.hints) // 2 - 1
+    shift = 52 + _EXPONENT_BITS - bit_length(mask)
+    return unsigned((bits >> shift & mask) * 2 - (bits >> 63))
 
 
 @inline
@@ -113,6 +110,7 @@ def code_rows(
     start: int,
     stop: int,
     is_present: np.ndarray,
+    features: np.ndarray,
     edges: Edges,
     hints: np.ndarray,
     extremes: np.ndarray,
@@ -128,20 +126,19 @@ def code_rows(
         count = lesser(_TILE, stop - first)
         for j in range(count):
             prefetch(by_row, (first + j) * by_row.shape[1])
-        for i in range(len(edges.features)):
-            feature, at = unsigned(edges.features[i]), edges.starts[i]
-            size = edges.starts[i + 1] - 1 - at
+        for i in range(len(features)):
+            feature, at = unsigned(features[i]), edges.starts[features[i]]
+            size = edges.counts[feature]
             guide = _Guide(
                 window(edges.limits, at, size),
                 window(extremes[0], at, size),
                 window(extremes[1], at, size),
                 hints[i],
-                edges.centres[i],
-                edges.fraction_bits,
+                edges.centres[feature],
             )
             codes = window(by_feature[feature], first, count)
             announce(codes)
-            read_cells(matrix, first, edges.features[i], window(values, 0, count))
+            read_cells(matrix, first, features[i], window(values, 0, count))
             for j in range(count if len(is_present) else 0):
                 values[j] = values[j] if is_present[unsigned(first + j)] else np.nan
             _code_values(guide, values, places, codes)

@@ -4,18 +4,33 @@ from __future__ import annotations
 
 import numpy as np
 
-from cartjit.cpu.binning import EVEN_STRIDE, EXPONENT_BITS, GROUP, Bins, Edges, code_rows
+from cartjit.cpu.binning import EVEN_STRIDE, GROUP, Bins, code_rows, make_hints
+from cartjit.cpu.edges import Edges, choose_edges
 from cartjit.cpu.matrix import Matrix, gather_values, read_only
 from cartjit.cpu.threads import Scratch, Team
-from cartjit.data import edges
 
-_SAMPLE_COST = 12.0  # nanoseconds a sampled cell
-_CODE_COST = 2.0  # nanoseconds a cell
-_SAMPLED_TOGETHER = 32  # features
+SAMPLE_PER_BIN = 64  # a bin's share of the rows is then right to about an eighth
+SMALLEST_SAMPLE = 2**14
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+_SAMPLE_COST = 15.0  # nanoseconds a sampled cell
+_CODE_COST = 3.0  # nanoseconds a cell
+_SORTED_CELLS = 2**17  # sampled cells that one thread holds at a time
+_CODED_FEATURES = 256  # features whose hints one thread holds at a time
+
+
+def sample_positions(count: int, max_bins: int) -> np.ndarray:
+    """Pick one of each stretch of rows, at offsets that fall in with no period of the data."""
+    size = max(SMALLEST_SAMPLE, SAMPLE_PER_BIN * max_bins)
+    if count <= size:
+        return np.arange(count)
+    stretches = np.arange(size + 1) * count // size
+    turns = np.arange(size) * _GOLDEN_RATIO
+    return stretches[:-1] + ((turns - np.floor(turns)) * np.diff(stretches)).astype(np.int64)
 
 
 class Binner:
-    """Bins the given rows of a matrix. The codes of other rows mean nothing."""
+    """Bins the given rows of a matrix. Other rows count as missing."""
 
     def __init__(
         self,
@@ -27,123 +42,93 @@ class Binner:
         team: Team,
     ) -> None:
         self._matrix, self._rows, self._level_counts = matrix, rows, level_counts
-        self._max_bins, self._team = max_bins, team
-        n_features = len(level_counts)
-        dtype = np.min_scalar_type(max(max_bins, level_counts.max()))
-        self._by_row = np.zeros((n_rows, n_features + -n_features % GROUP), dtype)
-        self._by_feature = np.empty((n_features, n_rows), dtype)
+        self._max_bins, self._team = min(max_bins, max(len(rows), 2)), team
         self._is_present = np.zeros(n_rows * (len(rows) < n_rows), bool)
         if len(rows) < n_rows:
             self._is_present[rows] = True
-        self._is_even = False
-        self._edges: dict[int, np.ndarray] = {}
-        self._extremes: dict[int, np.ndarray] = {}
-        self._centres = np.full(n_features, np.nan)
-        self._few: dict[int, edges.Distribution] = {}  # samples that may have missed rare values
+
+        n_features, most = len(level_counts), max(self._max_bins, int(level_counts.max()))
+        self._by_row = np.zeros(
+            (n_rows, n_features + -n_features % GROUP), np.min_scalar_type(most)
+        )
+        self._by_feature = np.empty((n_features, n_rows), self._by_row.dtype)
+
+        # Every feature starts as a categorical one, whose code k holds just the value k.
+        counts = np.maximum(level_counts, 1)
+        rooms = np.where(level_counts < 0, self._max_bins, counts) + 1
+        self._may_be_even = EVEN_STRIDE // 2 <= most < EVEN_STRIDE
+        rooms = np.maximum(rooms, EVEN_STRIDE * self._may_be_even)
+        starts = np.concatenate([[0], rooms.cumsum()])
+        codes = np.arange(starts[-1], dtype=float) - starts[:-1].repeat(rooms)
+        self._edges = Edges(starts, counts, codes, np.full(n_features, np.nan), level_counts < 0)
+        self._extremes = np.array([codes, codes])
 
     def make_bins(self, weights: np.ndarray | None) -> Bins:
-        sample = self._rows[edges.sample_positions(len(self._rows), self._max_bins)]
-        weights = None if weights is None else weights[sample]
-        features = np.arange(len(self._level_counts))
-        for feature in features[self._level_counts >= 0].tolist():
-            codes = np.arange(self._level_counts[feature], dtype=float)
-            self._set_edges(feature, edges.edges_after(codes), codes)
-        ordered = features[self._level_counts < 0]
-        cost = len(sample) * len(ordered) * _SAMPLE_COST
-        parts = self._team.ranges(len(ordered), cost)
-        self._team.each(lambda part: self._sample(ordered[part], sample, weights), parts, cost)
-        self._even_out()
-        self._code(features)
+        edges, n_features = self._edges, len(self._level_counts)
+        sample = self._rows[sample_positions(len(self._rows), self._max_bins)]
+        self._choose(np.flatnonzero(self._level_counts < 0), sample, weights)
+        # Histograms are quicker with the same bins for each feature, if that is not twice as many.
+        is_even = self._may_be_even
+        is_even &= bool(2 * edges.counts.sum() >= EVEN_STRIDE * self._by_row.shape[1])
+        self._code(np.arange(n_features), is_even)
 
-        if mixed := [feature for feature in sorted(self._few) if self._is_mixed(feature).any()]:
-            self._team.each(self._add_rare_values, mixed, len(mixed) * len(self._rows) * _CODE_COST)
-            self._code(np.array(mixed))
-        return self._collect()
+        # The sample has missed rare values where a bin meant for one value holds several.
+        is_mixed = np.logical_or.reduceat(np.less(*self._extremes), edges.starts[:-1])
+        mixed = np.flatnonzero(is_mixed & edges.is_per_value)
+        if len(mixed):
+            self._choose(mixed, self._rows, None)
+            if weights is not None:
+                self._choose(mixed[~edges.is_per_value[mixed]], self._rows, weights)
+            self._code(mixed, is_even)
+        return self._collect(is_even)
 
-    def _values(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
-        values = np.empty((len(features), len(rows)))
-        gather_values(self._matrix, rows, features, values)
-        return values
+    def _choose(self, features: np.ndarray, rows: np.ndarray, weights: np.ndarray | None) -> None:
+        counted = np.arange(1.0, len(rows) + 1)[None]
 
-    def _set_edges(self, feature: int, limits: np.ndarray, known_values: np.ndarray) -> None:
-        self._edges[feature] = np.append(limits, np.nan)
-        self._extremes[feature] = edges.extremes_within(limits, known_values)
-        if self._level_counts[feature] < 0:
-            self._centres[feature] = edges.densest_point(limits)
-        if self._is_even:
-            self._pad(feature)
+        def choose(some: np.ndarray) -> None:
+            values, weights_so_far = np.empty((len(some), len(rows))), counted
+            gather_values(self._matrix, rows, some, values)
+            if weights is not None:
+                weights_so_far = weights[rows][values.argsort(kind="stable")].cumsum(axis=1)
+            values.sort()
+            choose_edges(some, values, weights_so_far, self._max_bins, self._edges, self._extremes)
 
-    def _even_out(self) -> None:
-        """Give all features the same number of bins, unless that would double the histograms."""
-        sizes = list(map(len, self._edges.values()))
-        self._is_even = max(sizes) <= EVEN_STRIDE <= 2 * sum(sizes) / self._by_row.shape[1]
-        self._is_even &= self._max_bins < EVEN_STRIDE
-        for feature in self._edges if self._is_even else ():
-            self._pad(feature)
+        cells = len(features) * len(rows)
+        count = max(self._team.task_count(cells * _SAMPLE_COST), cells // _SORTED_CELLS)
+        if len(features):
+            parts = np.array_split(features, min(count, len(features)))
+            self._team.each(choose, parts, cells * _SAMPLE_COST)
 
-    def _pad(self, feature: int) -> None:
-        size = len(self._edges[feature])
-        if size < EVEN_STRIDE:
-            places = [size - 1] * (EVEN_STRIDE - size)
-            self._edges[feature] = np.insert(self._edges[feature], places, np.inf)
-            empty = [[np.inf], [-np.inf]]
-            self._extremes[feature] = np.insert(self._extremes[feature], places, empty, axis=1)
+    def _code(self, features: np.ndarray, is_even: bool) -> None:
+        if is_even:
+            self._edges.counts[features] = EVEN_STRIDE - 1
+        extremes = Scratch(self._extremes.copy)
+        for first in range(0, len(features), _CODED_FEATURES):
+            self._code_some(features[first : first + _CODED_FEATURES], extremes)
+        for low, high in extremes.made.values():
+            np.minimum(self._extremes[0], low, out=self._extremes[0])
+            np.maximum(self._extremes[1], high, out=self._extremes[1])
 
-    def _sample(self, features: np.ndarray, rows: np.ndarray, weights: np.ndarray | None) -> None:
-        for first in range(0, len(features), _SAMPLED_TOGETHER):
-            some = features[first : first + _SAMPLED_TOGETHER]
-            for feature, values in zip(some.tolist(), self._values(rows, some), strict=True):
-                sample = edges.distribution_of(values, weights)
-                if len(sample.values) > self._max_bins:
-                    limits = edges.quantile_edges(sample, self._max_bins)
-                else:
-                    limits, self._few[feature] = edges.edges_after(sample.values), sample
-                self._set_edges(feature, limits, sample.values)
+    def _code_some(self, features: np.ndarray, extremes: Scratch[np.ndarray]) -> None:
+        hints = Scratch(lambda: make_hints(len(features), self._max_bins, self._by_row.dtype))
 
-    def _is_mixed(self, feature: int) -> np.ndarray:
-        low, high = self._extremes[feature]
-        return low < high
-
-    def _add_rare_values(self, feature: int) -> None:
-        """Look through the bins that hold a value that the sample missed."""
-        sample = self._few[feature]
-        rows = self._rows[self._is_mixed(feature).take(self._by_feature[feature].take(self._rows))]
-        values = np.concatenate([sample.values, *self._values(rows, np.array([feature]))])
-        found = edges.distribution_of(values, None)
-        if len(found.values) <= self._max_bins:
-            limits = edges.edges_after(found.values)
-        else:
-            limits = edges.quantile_edges(sample if len(sample.values) else found, self._max_bins)
-        self._set_edges(feature, limits, found.values)
-
-    def _code(self, features: np.ndarray) -> None:
-        limits = [self._edges[feature] for feature in features.tolist()]
-        starts = np.cumsum([0, *map(len, limits)])
-        bits = max(self._max_bins, 255).bit_length()
-        table = Edges(features, starts, np.concatenate(limits), self._centres[features], bits)
-        known = np.hstack([self._extremes[feature] for feature in features.tolist()])
-        extremes = Scratch(known.copy)
-        shape = len(features), 2 << bits + EXPONENT_BITS
-        hints = Scratch(lambda: np.zeros(shape, self._by_row.dtype))
-
-        def code(part: slice) -> None:
-            inputs = self._matrix, part.start, part.stop, self._is_present, table
+        def code(rows: slice) -> None:
+            inputs = self._matrix, rows.start, rows.stop, self._is_present, features, self._edges
             code_rows(*inputs, hints.mine, extremes.mine, self._by_row, self._by_feature)
 
-        cost = len(self._rows) * len(features) * _CODE_COST
+        cost = len(self._by_row) * len(features) * _CODE_COST
         self._team.each(code, self._team.ranges(len(self._by_row), cost), cost)
-        for low, high in extremes.made.values():
-            np.minimum(known[0], low, out=known[0])
-            np.maximum(known[1], high, out=known[1])
-        self._extremes.update(zip(features.tolist(), np.hsplit(known, starts[1:-1]), strict=True))
 
-    def _collect(self) -> Bins:
-        features = range(len(self._level_counts))
-        limits = [self._edges[feature] for feature in features]
-        extremes = np.hstack([self._extremes[feature] for feature in features])
+    def _collect(self, is_even: bool) -> Bins:
+        """Close the gaps between the features' bins."""
+        sizes = self._edges.counts + 1
+        ends = sizes.cumsum()
+        used = np.arange(ends[-1]) + (self._edges.starts[:-1] - ends + sizes).repeat(sizes)
+        extremes = self._extremes.take(used, axis=1)
         # An empty bin takes its limit for both, which keeps the extremes in rising order.
-        low, high = np.where(extremes[0] > extremes[1], np.concatenate(limits), extremes)
-        padding = self._by_row.shape[1] - len(features)
-        starts = np.cumsum([0, *map(len, limits), *[EVEN_STRIDE if self._is_even else 1] * padding])
+        low, high = np.where(extremes[0] > extremes[1], self._edges.limits[used], extremes)
+        low[ends - 1] = high[ends - 1] = np.nan
+        padding = np.arange(1, self._by_row.shape[1] - len(sizes) + 1)
+        starts = np.concatenate([[0], ends, ends[-1] + padding * (EVEN_STRIDE if is_even else 1)])
         arrays = starts, low, high, self._by_row, self._by_feature
-        return Bins._make([*map(read_only, arrays), self._is_even])
+        return Bins._make([*map(read_only, arrays), is_even])

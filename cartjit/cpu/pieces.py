@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cartjit.cpu.threads import Team
+from cartjit.cpu.threads import Team, weighted_ranges
+
+_CUT_OVERHEAD = 8  # the rows of a piece should cost this many times what it costs to start one
 
 
 class Pieces:
@@ -30,21 +32,19 @@ class Pieces:
     ) -> None:
         rows = int(counts.sum())
         self._team, self._cost = team, rows * row_cost + len(counts) * piece_cost
-        tasks = team.task_count(self._cost)
+        self._tasks = [slice(None)]
         self.firsts = owners = np.arange(len(counts))
-        longest = max(rows // tasks + 1, int(8 * piece_cost / row_cost))
-        if tasks > 1 and counts.max() > longest:
-            parts = -(-counts // longest)
-            self.firsts = parts.cumsum() - parts
-            owners = owners.repeat(parts)
-            index, parts = np.arange(len(owners)) - self.firsts[owners], parts[owners]
-            before = counts[owners] * index // parts
-            starts, counts = starts[owners] + before, counts[owners] * (index + 1) // parts - before
-        self.table = np.empty((len(owners), 3), np.int64)
-        self.table[:, 0], self.table[:, 1], self.table[:, 2] = owners, starts, starts + counts
-        self._tasks = [slice(0, len(owners))]
-        if tasks > 1:
-            self._tasks = team.balanced_ranges(counts * row_cost + piece_cost, self._cost)
+        if (tasks := team.task_count(self._cost)) > 1:
+            longest = max(rows // tasks + 1, int(_CUT_OVERHEAD * piece_cost / row_cost))
+            if counts.max() > longest:
+                parts = -(-counts // longest)
+                self.firsts = parts.cumsum() - parts
+                owners = owners.repeat(parts)
+                index, parts = np.arange(len(owners)) - self.firsts[owners], parts[owners]
+                before, through = (counts[owners] * end // parts for end in (index, index + 1))
+                starts, counts = starts[owners] + before, through - before
+            self._tasks = weighted_ranges(counts * row_cost + piece_cost, tasks)
+        self.table = np.array([owners, starts, starts + counts]).T.copy()
 
     def __len__(self) -> int:
         return len(self.table)

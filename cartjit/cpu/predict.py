@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cartjit.cpu.intrinsics import lesser, prefetch, signed, stack_array, unsigned
-from cartjit.cpu.jit import helper, kernel
+from cartjit.cpu.jit import helper, inline, kernel
 from cartjit.cpu.matrix import LINE_BYTES
 
 # A node in 16 bytes. A leaf is its own left child and sends everything left, and a categorical
@@ -102,6 +102,52 @@ def _detour(detours: np.ndarray, node: int, value: float) -> int:
     return missing_right ^ (detours[first] == code)
 
 
+class _Block(NamedTuple):
+    """Rows that descend together."""
+
+    nodes: np.ndarray
+    rows: np.ndarray
+    offsets: np.ndarray  # of their first cells
+
+
+@inline
+def _descend(
+    router: Router,
+    cells: np.ndarray,
+    feature_step: int,
+    count: int,
+    is_careful: bool,
+    block: _Block,
+) -> bool:
+    """Move each row down a step. If not careful, returns whether that went wrong for a NaN."""
+    met_nan = False
+    for i in range(count):
+        node = block.nodes[i]
+        step = router.steps[node]
+        value = np.float64(cells[block.offsets[i] + step.feature * unsigned(feature_step)])
+        if is_careful and np.isnan(value) | np.isnan(step.threshold):
+            block.nodes[i] = step.left + _detour(router.detours, node, value)
+        else:
+            block.nodes[i] = step.left + (value > step.threshold)
+            met_nan |= np.isnan(value)
+    return met_nan
+
+
+@inline
+def _settle(router: Router, count: int, as_values: bool, block: _Block, out: np.ndarray) -> int:
+    """Write where the rows are, keep those that are not at a leaf, and return their number."""
+    nodes, rows, offsets = block
+    is_moving, kept = False, unsigned(0)
+    for i in range(count):
+        out[rows[i]] = router.values[nodes[i]] if as_values else nodes[i]
+        is_moving |= router.steps[nodes[i]].left != nodes[i]
+    for i in range(count if is_moving else 0):
+        node = nodes[i]
+        nodes[kept], rows[kept], offsets[kept] = node, rows[i], offsets[i]
+        kept += unsigned(router.steps[node].left != node)
+    return signed(kept)
+
+
 @kernel
 def route(
     router: Router,
@@ -112,14 +158,18 @@ def route(
     as_values: bool,
     out: np.ndarray,
 ) -> None:
-    """Write the leaf of each row from `start` on, or its value."""
+    """Write the leaf of each row from `start` on, or its value.
+
+    It takes no care over missing values until it meets one, and then starts that block again.
+    """
     nodes, rows = stack_array(_BLOCK, np.uint32), stack_array(_BLOCK, np.uint32)
-    offsets = stack_array(_BLOCK, np.uint64)
-    for first in range(0, len(out), _BLOCK):
-        count, stride = lesser(_BLOCK, len(out) - first), router.first_steps
+    block = _Block(nodes, rows, stack_array(_BLOCK, np.uint64))
+    first, is_careful = 0, len(router.detours) > len(router.steps)
+    while first < len(out):
+        count, stride, met_nan = lesser(_BLOCK, len(out) - first), router.first_steps, False
         for i in range(count):
-            nodes[i], rows[i], offsets[i] = 0, first + i, (start + first + i) * row_step
-        # If rows are contiguous, each step also asks for a little of the following block.
+            nodes[i], rows[i], block.offsets[i] = 0, first + i, (start + first + i) * row_step
+        # If rows are narrow, each step also asks for a little of the following block.
         ahead = (start + first + _BLOCK) * row_step
         following_end = ahead + _BLOCK * row_step * (row_step <= _WIDEST_ANNOUNCED)
         while count:
@@ -127,21 +177,10 @@ def route(
                 for _line in range(_LINES_PER_TURN if ahead < following_end else 0):
                     prefetch(cells, ahead)
                     ahead += LINE_BYTES // cells.itemsize
-                for i in range(count):
-                    step = router.steps[nodes[i]]
-                    left = step.left
-                    value = np.float64(cells[offsets[i] + step.feature * unsigned(feature_step)])
-                    if np.isnan(value) | np.isnan(step.threshold):
-                        nodes[i] = left + _detour(router.detours, nodes[i], value)
-                    else:
-                        nodes[i] = left + (value > step.threshold)
-            kept, stride = unsigned(0), _STRIDE
-            moving = False
-            for i in range(count):
-                out[rows[i]] = router.values[nodes[i]] if as_values else nodes[i]
-                moving |= router.steps[nodes[i]].left != nodes[i]
-            for i in range(count if moving else 0):
-                node = nodes[i]
-                nodes[kept], rows[kept], offsets[kept] = node, rows[i], offsets[i]
-                kept += unsigned(router.steps[node].left != node)
-            count = signed(kept)
+                if is_careful:
+                    _descend(router, cells, feature_step, count, True, block)
+                else:
+                    met_nan |= _descend(router, cells, feature_step, count, False, block)
+            count, stride = _settle(router, count, as_values, block, out), _STRIDE
+        is_careful |= met_nan
+        first += 0 if met_nan else _BLOCK

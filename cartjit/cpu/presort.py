@@ -50,6 +50,12 @@ def offset_of(entry: np.uint64) -> np.uint32:
     return np.uint32(entry)
 
 
+@inline
+def is_constant(entries: np.ndarray) -> bool:
+    """Return whether a node has one value of a feature. Its offsets then mean nothing."""
+    return rank_of(entries[0]) == rank_of(entries[unsigned(len(entries) - 1)])
+
+
 @macro
 def part_of(node: Record, array: np.ndarray) -> np.ndarray:
     """Return the node's part of a feature's entries, or of an array aligned with them."""
@@ -147,6 +153,8 @@ def partition_entries(
         announced = node.count - LOOKAHEAD if node.count > CACHED_ROWS else 0
         for feature in range(len(all_entries)):
             entries = part_of(node, all_entries[feature])
+            if is_constant(entries):
+                continue
             left = unsigned(0)
             # Four at a time, since a load may have to wait for the address of every earlier store.
             for j in range(0, len(entries) - 3, 4):

@@ -9,10 +9,11 @@ import numpy as np
 from cartjit.cpu.candidates import JUST_UNDER_ONE, Sums, offer
 from cartjit.cpu.fixed_point import Target
 from cartjit.cpu.intrinsics import greater, lesser, unsigned
-from cartjit.cpu.jit import helper
+from cartjit.cpu.jit import inline
 from cartjit.cpu.presort import (
     MISSING_RANK,
     Presorted,
+    is_constant,
     offset_of,
     part_of,
     rank_of,
@@ -24,7 +25,7 @@ from cartjit.growth.randomness import feature_of, is_drawn, priority_of
 from cartjit.growth.records import LAST_PRIORITY, Limits, Record
 from cartjit.growth.stopping import may_be_leaf
 
-SMALL_NODE = 64  # the most rows whose scores, under 2**48, are exact in every step of a gain
+SMALL_NODE = 128  # the most rows whose scores, under 2**50, are exact in every step of a gain
 
 
 class SmallSpace(NamedTuple):
@@ -44,7 +45,7 @@ def small_space(n_features: int) -> SmallSpace:
     return SmallSpace(terms, scores, peaks, gains, *features)
 
 
-@helper
+@inline
 def scan_small(
     node: Record,
     limits: Limits,
@@ -68,7 +69,7 @@ def scan_small(
     scored = left_over = 0
     for k in range(len(features)):
         entries = part_of(node, state.entries[unsigned(features[k])])
-        if not is_drawn(node, limits, features[k]):
+        if is_constant(entries) or not is_drawn(node, limits, features[k]):
             continue
         if rank_of(entries[count - unsigned(1)]) == MISSING_RANK:
             space.left_over[left_over] = features[k]

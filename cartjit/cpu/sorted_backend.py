@@ -63,6 +63,7 @@ class SortedBackend:
     ) -> None:
         self._problem, self._team = problem, team
         self._n_features = len(problem.level_counts)
+        self._numbers = np.arange(self._n_features)
         self._all_features = self._features_in(slice(0, self._n_features))
         counts = roots["count"]
         ends = counts.cumsum()
@@ -87,8 +88,8 @@ class SortedBackend:
 
     def _features_in(self, features: slice) -> tuple[np.ndarray, np.ndarray]:
         """Return the ordered and the categorical features of a range."""
-        is_ordered = self._problem.level_counts[features] < 0
-        return is_ordered.nonzero()[0] + features.start, (~is_ordered).nonzero()[0] + features.start
+        numbers, is_ordered = self._numbers[features], self._problem.level_counts[features] < 0
+        return numbers[is_ordered], numbers[~is_ordered]
 
     def _sort(self, roots: np.ndarray, write_keys: KeyWriter) -> None:
         rows, entries = self._state.rows, self._state.entries

@@ -13,6 +13,7 @@ from cartjit.cpu.matrix import Matrix, cell
 from cartjit.cpu.presort import (
     MISSING_RANK,
     Presorted,
+    is_constant,
     offset_of,
     part_of,
     rank_of,
@@ -68,8 +69,7 @@ def scan_categorical(
     for i in range(len(nodes)):
         for k in range(len(features) if nodes[i].status == OPEN else 0):
             entries = part_of(nodes[i], state.entries[features[k]])
-            varies = rank_of(entries[0]) != rank_of(entries[-1])
-            if varies and is_drawn(nodes[i], limits, features[k]):
+            if not is_constant(entries) and is_drawn(nodes[i], limits, features[k]):
                 count, missing = _gather_groups(nodes[i], features[k], target, state, space.groups)
                 scan_levels(nodes[i], limits, features[k], count, missing, space, splits[i])
 

@@ -8,13 +8,13 @@ from cartjit.cpu.block_scan import pack_rows, scan_blocks
 from cartjit.cpu.candidates import Sums, clear
 from cartjit.cpu.fixed_point import Target, quantise, refresh_frame
 from cartjit.cpu.intrinsics import window
-from cartjit.cpu.jit import fixed_kernel, helper
+from cartjit.cpu.jit import fixed_kernel, inline
 from cartjit.cpu.matrix import Matrix, cell
 from cartjit.cpu.presort import (
     Presorted,
+    is_constant,
     offset_of,
     part_of,
-    rank_of,
 )
 from cartjit.cpu.running_sums import Summands, missing_sums, scan_stretch, summands_of
 from cartjit.cpu.small_scan import SMALL_NODE, SmallSpace, scan_small
@@ -51,11 +51,11 @@ def prepare_nodes(
             for feature in range(len(state.entries)):
                 entries = part_of(node, state.entries[feature])
                 priorities[varying] = priority_of(node, limits, feature)
-                varying += rank_of(entries[0]) != rank_of(entries[-1])
+                varying += not is_constant(entries)
             node.cutoff = find_cutoff(priorities[:varying], limits.max_features)
 
 
-@helper
+@inline
 def _scan_feature(
     node: Record,
     limits: Limits,
@@ -100,7 +100,7 @@ def scan_ordered(
         summands = summands_of(node, state, target)
         for k in range(len(features)):
             entries = part_of(node, state.entries[features[k]])
-            if rank_of(entries[0]) != rank_of(entries[-1]) and is_drawn(node, limits, features[k]):
+            if not is_constant(entries) and is_drawn(node, limits, features[k]):
                 _scan_feature(node, limits, features[k], entries, summands, blocks, best)
 
         if best.feature != NO_FEATURE:

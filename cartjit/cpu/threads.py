@@ -7,13 +7,13 @@ break when callers use threads of their own or fork.
 from __future__ import annotations
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
-from threading import get_ident
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -93,19 +93,19 @@ class Team:
             waiting.clear()
 
 
-class Scratch(Generic[Item]):
-    """Working space that each thread makes when it first needs it."""
+class Scratch(threading.local, Generic[Item]):
+    """Working space, `mine`, that each thread makes when it first asks for it."""
+
+    mine: Item
 
     def __init__(self, make: Callable[[], Item]) -> None:
         self._make = make
-        self.made: dict[int, Item] = {}
 
-    @property
-    def mine(self) -> Item:
-        thread = get_ident()
-        if thread not in self.made:
-            self.made[thread] = self._make()
-        return self.made[thread]
+    def __getattr__(self, name: str) -> Item:
+        if name != "mine":
+            raise AttributeError(name)
+        self.mine = self._make()
+        return self.mine
 
 
 def equal_ranges(count: int, parts: int) -> list[slice]:

@@ -102,10 +102,16 @@ class Binner:
     def _code(self, features: np.ndarray, is_even: bool) -> None:
         if is_even:
             self._edges.counts[features] = EVEN_STRIDE - 1
-        extremes = Scratch(self._extremes.copy)
+        copies: list[np.ndarray] = []
+
+        def copy_extremes() -> np.ndarray:
+            copies.append(mine := self._extremes.copy())
+            return mine
+
+        extremes = Scratch(copy_extremes)
         for first in range(0, len(features), _CODED_FEATURES):
             self._code_some(features[first : first + _CODED_FEATURES], extremes)
-        for low, high in extremes.made.values():
+        for low, high in copies:
             np.minimum(self._extremes[0], low, out=self._extremes[0])
             np.maximum(self._extremes[1], high, out=self._extremes[1])
 

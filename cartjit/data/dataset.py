@@ -60,7 +60,7 @@ class Dataset:
         self._max_bins = check_whole("max_bins", max_bins, 2, MOST_BINS)
         cells, self._schema = read_features(X, categorical_features, copy, n_jobs)
         self._n_rows, self._matrix = len(cells), view_matrix(cells)
-        weights = read_weights(sample_weight, self._n_rows)
+        weights = read_weights(sample_weight, self._n_rows, n_jobs)
         self._weights = None if weights is None else read_only(weights.copy())
         self._bins: Bins | None = None
         # One lock for each process, since a fork may copy a lock that another thread holds.
@@ -104,11 +104,11 @@ class Dataset:
                 self._bins = binner.make_bins(self._weights)
         return self._bins
 
-    def resolve_weights(self, sample_weight: Any) -> np.ndarray | None:
+    def resolve_weights(self, sample_weight: Any, n_jobs: int | None = 1) -> np.ndarray | None:
         """Return the checked weights of a tree: those given, or else the dataset's own."""
         if sample_weight is None:
             return self._weights
-        weights = read_weights(sample_weight, self.n_rows)
+        weights = read_weights(sample_weight, self.n_rows, n_jobs)
         if weights is not None and self._weights is not None:
             revived = np.flatnonzero((weights > 0) & (self._weights == 0))
             if len(revived):

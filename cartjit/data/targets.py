@@ -7,20 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from cartjit.cpu.threads import Team
 from cartjit.data import categories, ordered
 from cartjit.data.cells import CellError, Cells, read_array
 from cartjit.data.tables import open_table, read_series, to_array
 
 LARGEST = 1e150  # squares, and products of two such numbers, stay finite
+_CHECK_COST = 0.1  # nanoseconds a value, set low since a pool must be started for it
 
 
-def read_target(y: Any, n_rows: int) -> np.ndarray:
+def read_target(y: Any, n_rows: int, n_jobs: int | None = 1) -> np.ndarray:
     """Read one finite number for each row.
 
     Parameters
     ----------
     y : array, list, series or table of one column
     n_rows : int
+    n_jobs : int or None
+        Threads that check the values.
 
     Returns
     -------
@@ -35,17 +39,19 @@ def read_target(y: Any, n_rows: int) -> np.ndarray:
     if y is None:
         raise ValueError("A regression tree requires y to be passed, but the target y is None.")
     target = _read_vector(y, n_rows, "y", _to_floats)
-    _check_range(target, -LARGEST, "y")
+    _check_range(target, -LARGEST, "y", n_jobs)
     return target
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def read_weights(sample_weight: Any, n_rows: int, n_jobs: int | None = 1) -> np.ndarray | None:
     """Read one finite, non-negative weight for each row, not all of them zero.
 
     Parameters
     ----------
     sample_weight : None, number, array, list, series or table of one column
     n_rows : int
+    n_jobs : int or None
+        Threads that check the values.
 
     Returns
     -------
@@ -62,7 +68,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if np.isscalar(sample_weight) or getattr(sample_weight, "shape", None) == ():
         sample_weight = np.full(n_rows, sample_weight)
     weights = _read_vector(sample_weight, n_rows, "sample_weight", _to_floats)
-    if _check_range(weights, 0.0, "sample_weight") == 0:
+    if _check_range(weights, 0.0, "sample_weight", n_jobs) == 0:
         raise ValueError("sample_weight is zero in every row. Give some row a positive weight.")
     return weights
 
@@ -127,11 +133,15 @@ def _to_ranks(cells: Cells) -> np.ndarray:
     return ranks
 
 
-def _check_range(vector: np.ndarray, lowest: float, argument: str) -> float:
+def _check_range(vector: np.ndarray, lowest: float, argument: str, n_jobs: int | None) -> float:
     """Return the largest entry, or raise ValueError naming the first that is out of range."""
-    largest = vector.max()
-    if lowest <= vector.min() and largest <= LARGEST:  # false if there is a NaN
-        return largest
+    extremes: list[tuple[float, float]] = []
+    with Team(n_jobs) as team:
+        cost = len(vector) * _CHECK_COST
+        parts = [vector[part] for part in team.ranges(len(vector), cost)]
+        team.each(lambda part: extremes.append((part.min(), part.max())), parts, cost)
+    if all(lowest <= low and high <= LARGEST for low, high in extremes):  # false if there is a NaN
+        return max(high for _, high in extremes)
     row = np.argmin((lowest <= vector) & (vector <= LARGEST))
     if np.isnan(vector[row]):
         raise ValueError(f"{argument} is missing (NaN) in row {row}. Drop or fill such rows.")

@@ -125,7 +125,7 @@ def grow(
     """
     if not isinstance(data, Dataset):
         raise TypeError(f"data must be a Dataset, not {type(data).__name__}. Pass Dataset(X).")
-    y, weights = read_target(y, data.n_rows), data.resolve_weights(sample_weight)
+    y, weights = read_target(y, data.n_rows, n_jobs), data.resolve_weights(sample_weight, n_jobs)
     selection = None if rows is None else read_rows(rows, data.n_rows)
     splitter = parameters.check_splitter(splitter)
     leaf_share = parameters.check_real("min_weight_fraction_leaf", min_weight_fraction_leaf, 0.5)

@@ -7,6 +7,7 @@ that are grown apart need no shared numbering.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,13 +102,12 @@ class Limits(NamedTuple):
     is_seeded: bool
 
 
-def join_records(parts: list[np.ndarray]) -> np.ndarray:
+def join_records(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Concatenate contiguous record arrays, without NumPy's slow comparison of their fields."""
-    return np.frombuffer(
-        bytearray().join([part.view(np.uint8).data for part in parts]), parts[0].dtype
-    )
+    plain = np.dtype((np.void, parts[0].itemsize))
+    return np.concatenate([part.view(plain) for part in parts]).view(parts[0].dtype)
 
 
 def join_branches(parts: list[Branches]) -> Branches:
     records, levels = zip(*parts, strict=True)
-    return Branches(join_records(list(records)), np.concatenate(levels))
+    return Branches(join_records(records), np.concatenate(levels))

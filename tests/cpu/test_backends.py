@@ -1,0 +1,64 @@
+"""Which search "best" takes. Its tree cannot show that, since all of them give the same one."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import cartjit
+from cartjit.cpu import tuning
+from cartjit.cpu.screening_backend import ScreeningBackend
+from cartjit.cpu.sorted_backend import SortedBackend
+from cartjit.growth.records import OPEN
+
+ROWS = tuning.FEWEST_BINNED_ROWS
+
+
+@pytest.fixture
+def searched(monkeypatch):
+    """The rows for which each back end found a split, added up over the levels."""
+    rows = Counter()
+
+    def watch(backend):
+        search = backend.search
+
+        def counting(self, frontier):
+            splits = search(self, frontier)
+            rows[backend] += frontier["count"][frontier["status"] == OPEN].sum()
+            return splits
+
+        monkeypatch.setattr(backend, "search", counting)
+
+    watch(ScreeningBackend)
+    watch(SortedBackend)
+    return rows
+
+
+def grow(n_rows, signal, max_bins=255, **options):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 4))
+    y = signal * X.sum(axis=1) + rng.normal(size=n_rows)
+    return cartjit.grow(cartjit.Dataset(X, max_bins=max_bins), y, n_jobs=1, **options).tree
+
+
+def test_a_small_table_is_only_sorted(searched):
+    grow(1000, signal=1, max_depth=3)
+    assert +searched == {SortedBackend: 3000}
+
+
+def test_a_shallow_tree_on_signal_is_only_screened(searched):
+    grow(ROWS, signal=1, max_depth=3)
+    assert +searched == {ScreeningBackend: 3 * ROWS}
+
+
+def test_a_full_tree_is_screened_at_the_top_and_sorted_below(searched):
+    grow(ROWS, signal=1)
+    assert min(searched[ScreeningBackend], searched[SortedBackend]) > 3 * ROWS
+
+
+@pytest.mark.parametrize(
+    ("splitter", "backend"), [("best", SortedBackend), ("screened", ScreeningBackend)]
+)
+def test_only_best_gives_up_where_the_bounds_discard_nothing(searched, splitter, backend):
+    grow(ROWS, signal=0, max_bins=2, max_depth=1, splitter=splitter)
+    assert +searched == {backend: ROWS}

@@ -1,0 +1,69 @@
+"""Each cell's code and each bin's extremes, against a plain search."""
+
+import numpy as np
+import pytest
+
+import cartjit
+from cartjit.cpu.threads import Team
+
+ROWS = 40_000  # more than are sampled, so that the pass itself must find the extremes
+LARGEST = np.finfo(float).max
+
+
+def with_some(rng, values, others, count):
+    values[rng.choice(ROWS, count, replace=False)] = rng.choice(others, count)
+    return values
+
+
+COLUMNS = {
+    "skewed": lambda rng: rng.lognormal(0, 30, ROWS) * rng.choice([-1, 1], ROWS),
+    "clustered": lambda rng: rng.choice([-1e9, 0, 1e9], ROWS) + rng.normal(0, 1e-4, ROWS),
+    "adjacent floats": lambda rng: 1 + rng.integers(2000, size=ROWS) * 2.0**-52,
+    "subnormal": lambda rng: rng.integers(-999, 999, ROWS) * 5e-324,
+    "infinite": lambda rng: with_some(
+        rng, rng.normal(size=ROWS), [-np.inf, -LARGEST, -0.0, 0.0, LARGEST, np.inf, np.nan], 9000
+    ),
+    "rising": lambda rng: np.arange(ROWS) * 1.0,
+    "falling": lambda rng: np.arange(ROWS) ** 3 * -1.0,
+    "rare values": lambda rng: with_some(rng, np.zeros(ROWS), [-np.inf, -2, 1, 5, np.inf], 6),
+    "all missing": lambda rng: np.full(ROWS, np.nan),
+}
+
+
+def check_feature(bins, feature, values, rows, max_bins):
+    first, missing = bins.starts[feature], bins.starts[feature + 1] - 1
+    low, high = bins.low[first:missing], bins.high[first:missing]
+    codes, values = bins.by_feature[feature, rows], values[rows]
+    np.testing.assert_array_equal(codes, high.searchsorted(values))
+    np.testing.assert_array_equal(codes, bins.by_row[rows, feature])
+    held = np.unique(codes[values == values])
+    ordered = np.sort(values)
+    ordered_codes = high.searchsorted(ordered)
+    np.testing.assert_array_equal(low[held], ordered[ordered_codes.searchsorted(held)])
+    np.testing.assert_array_equal(high[held], ordered[ordered_codes.searchsorted(held + 1) - 1])
+    assert len(held) <= max_bins
+    assert (low <= high).all()
+    assert (high[:-1] <= low[1:]).all()
+
+
+@pytest.mark.parametrize("max_bins", [2, 100, 255, 256])
+@pytest.mark.parametrize("has_absent_rows", [False, True])
+def test_codes_and_extremes(max_bins, has_absent_rows):
+    rng = np.random.default_rng(max_bins)
+    X = np.column_stack([make(rng) for make in COLUMNS.values()])
+    weights = rng.integers(3, size=ROWS) if has_absent_rows else None
+    rows = np.flatnonzero(weights) if has_absent_rows else np.arange(ROWS)
+    for n_jobs in (1, 3):
+        with Team(n_jobs) as team:
+            bins = cartjit.Dataset(X, max_bins=max_bins, sample_weight=weights).bins(team)
+        for feature in range(len(COLUMNS)):
+            check_feature(bins, feature, X[:, feature], rows, max_bins)
+
+
+@pytest.mark.parametrize(("n_levels", "dtype"), [(255, "u1"), (256, "u2"), (2**16, "u4")])
+def test_codes_are_wide_enough_for_every_level_and_for_missing(n_levels, dtype):
+    x = np.append(np.arange(n_levels), np.nan)
+    with Team(1) as team:
+        bins = cartjit.Dataset(x[:, None], categorical_features=[0]).bins(team)
+    assert bins.by_feature.dtype == dtype
+    np.testing.assert_array_equal(bins.by_feature[0], np.arange(n_levels + 1))

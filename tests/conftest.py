@@ -34,7 +34,7 @@ TINY = {
 }
 TUNINGS = {
     "default": {},
-    "tiny": TINY | {"CELLS_PER_BIN": 1},
+    "tiny": TINY | {"CELLS_PER_BIN": 1, "FEWEST_REBINNED_ROWS": 16, "MOST_SURVIVORS": 8},
     "tiny, always binned": TINY | {"CELLS_PER_BIN": 0, "SURVIVOR_COST": 1e-6},
 }
 

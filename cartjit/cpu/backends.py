@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from cartjit.cpu import tuning
 from cartjit.cpu.histogram_backend import HistogramBackend
 from cartjit.cpu.problem import Problem
-from cartjit.cpu.screening_backend import ScreeningBackend
+from cartjit.cpu.screening_backend import ScreeningBackend, ThriftyBackend
 from cartjit.cpu.sorted_backend import SortedBackend
 from cartjit.cpu.threads import Team
 from cartjit.data.dataset import Dataset
@@ -18,18 +20,21 @@ _LARGE_LEAF = 256
 _SOONER = 8
 
 
+def choose_backend(
+    problem: Problem, root: np.ndarray, splitter: str, data: Dataset, team: Team
+) -> Backend:
+    if splitter == "hist":
+        return HistogramBackend(problem, data.bins(team), team)
+    if splitter == "screened":
+        return ScreeningBackend(problem, data.bins(team), team)
+    if splitter == "sorted" or not _repays_binning(problem):
+        return SortedBackend(problem, root, team)
+    finer_bins = partial(data.finer_bins, team)
+    return ThriftyBackend(problem, data.bins(team), team, finer_bins)
+
+
 def _repays_binning(problem: Problem) -> bool:
     rows = len(problem.rows)
     is_shallow = rows >> problem.limits.max_depth >= _LARGE_LEAF
     is_shallow |= rows // problem.limits.max_leaves >= _LARGE_LEAF
     return rows * (_SOONER if is_shallow else 1) >= tuning.FEWEST_BINNED_ROWS
-
-
-def choose_backend(
-    problem: Problem, root: np.ndarray, splitter: str, data: Dataset, team: Team
-) -> Backend:
-    if splitter == "sorted" or (splitter == "best" and not _repays_binning(problem)):
-        return SortedBackend(problem, root, team)
-    if splitter == "hist":
-        return HistogramBackend(problem, data.bins(team), team)
-    return ScreeningBackend(problem, data.bins(team), team, may_give_up=splitter == "best")

@@ -9,6 +9,7 @@ import numpy as np
 from cartjit.cpu import binning, histogram_scan, partition, tuning
 from cartjit.cpu.binning import Bins
 from cartjit.cpu.categories import level_space
+from cartjit.cpu.matrix import X_CHANGED
 from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.problem import Problem
 from cartjit.cpu.slots import HistogramStore
@@ -98,7 +99,7 @@ class HistogramBackend:
             )
         )
         if (pieces.reduce(np.add, lefts) != splits["left_count"]).any():
-            raise RuntimeError("X has changed since the Dataset was made with copy=False.")
+            raise RuntimeError(X_CHANGED)
         owners = table[:, 0]
         before = lefts.cumsum() - lefts
         before -= before[pieces.firsts][owners]

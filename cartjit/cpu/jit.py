@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import hashlib
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,8 +15,9 @@ from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Compiled code may use its own file, which Numba watches, and these.
-_SHARED_SOURCES = ("cpu/*.py", "growth/*.py", "tree/nodes.py")
+# Taken now, while the files are still those being imported.
+_SOURCES = sorted(Path(__file__).parent.parent.rglob("*.py"))
+_SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()
 
 _settings: Any = numba.config
 _OPTIONS = {
@@ -40,7 +40,7 @@ class _Kernel(CPUDispatcher):
 
     def compile(self, sig: Any) -> Any:
         with global_compiler_lock:
-            identity = f"{_source_digest()} {_settings.BOUNDSCHECK} {sig}"
+            identity = f"{_SOURCE_DIGEST} {_settings.BOUNDSCHECK} {sig}"
             digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
             self.py_func.__qualname__ = f"{self.py_func.__name__}_{digest}"
             with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
@@ -71,13 +71,6 @@ class _Helper(CPUDispatcher):
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
-
-
-@cache
-def _source_digest() -> str:
-    package = Path(__file__).parent.parent
-    files = sorted(file for pattern in _SHARED_SOURCES for file in package.glob(pattern))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _compiled(dispatcher: type, function: Function, **options: bool) -> Function:

@@ -15,6 +15,8 @@ TILE = 1024  # rows gathered together, which stay in the cache from one feature 
 LINE_BYTES = 64
 _SIGN = -(2**63)
 
+X_CHANGED = "X has changed while a Dataset was using it in place. Make the Dataset again."
+
 
 class Matrix(NamedTuple):
     """Any float32 or float64 matrix, as one type for Numba.

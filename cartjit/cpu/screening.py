@@ -33,6 +33,7 @@ from cartjit.growth.randomness import is_drawn
 from cartjit.growth.records import OPEN, Limits, Record
 
 _RUN = 16  # bins that are first bounded together, as if they were one
+_RARE = 1 / 32  # a share of survivors below which a branch on each row is well predicted
 _BLOCK = 2048  # rows sifted at a time, so that the loads of their survivors overlap
 
 
@@ -140,6 +141,25 @@ def screen_bins(
                     left = plus(left, sums)
 
 
+@inline
+def _find_marked(
+    rows: np.ndarray, codes: np.ndarray, is_marked: np.ndarray, is_rare: bool, found: np.ndarray
+) -> int:
+    count, marks = 0, stack_array(_BLOCK, np.uint8)
+    if is_rare:
+        for j in range(len(rows)):
+            if is_marked[codes[rows[j]]]:
+                found[unsigned(count)] = rows[j]
+                count += 1
+        return count
+    for j in range(len(rows)):
+        marks[j] = is_marked[codes[rows[j]]]
+    for j in range(len(rows)):
+        found[unsigned(count)] = rows[j]
+        count += marks[j]
+    return count
+
+
 @kernel
 def collect_survivors(
     pieces: np.ndarray,
@@ -158,21 +178,17 @@ def collect_survivors(
 
     Threads append in any order, which the sums over sorted values do not show.
     """
-    found, marks = stack_array(_BLOCK, np.uint32), stack_array(_BLOCK, np.uint8)
+    found = stack_array(_BLOCK, np.uint32)
     for piece in range(len(pieces)):
         i = owners[pieces[piece, 0]]
         for feature in range(counts.shape[1]):
             if counts[i, feature] == 0:
                 continue
             codes, is_marked = bins.by_feature[feature], survives[i][bins.starts[feature] :]
+            is_rare = counts[i, feature] < nodes[i].count * _RARE
             for first in range(pieces[piece, 1], pieces[piece, 2], _BLOCK):
                 rows = window(all_rows, first, lesser(_BLOCK, pieces[piece, 2] - first))
-                for j in range(len(rows)):
-                    marks[j] = is_marked[codes[rows[j]]]
-                count = 0
-                for j in range(len(rows)):
-                    found[unsigned(count)] = rows[j]
-                    count += marks[j]
+                count = _find_marked(rows, codes, is_marked, is_rare, found)
                 start = fetch_add(cursors[i], feature, count)
                 for j in range(count):
                     announce_cell(matrix, found[j], feature)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,24 +14,21 @@ from cartjit.cpu.histogram_backend import HistogramBackend
 from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.problem import Problem
 from cartjit.cpu.sorting import sort_space
-from cartjit.cpu.threads import Scratch, Team
-from cartjit.growth.records import HANDED_OVER, SPLIT
+from cartjit.cpu.threads import Scratch, Team, weighted_ranges
+from cartjit.growth.levels import Grower
+from cartjit.growth.records import HANDED_OVER, OPEN, SPLIT, Branches, join_records
 
 _SIFT_COST = 1.5  # nanoseconds a row and feature
 _STRETCH_COST = 1000.0  # nanoseconds to walk one feature's bins again
 
 
 class ScreeningBackend(HistogramBackend):
-    """Finds the exact split, by also sorting the bins in which a better cut could lie.
-
-    If it `may_give_up`, a node in which too much survives goes to the sorted scan.
-    """
+    """Finds the exact split, by also sorting the bins in which a better cut could lie."""
 
     is_exact = True
 
-    def __init__(self, problem: Problem, bins: Bins, team: Team, may_give_up: bool) -> None:
+    def __init__(self, problem: Problem, bins: Bins, team: Team) -> None:
         super().__init__(problem, bins, team)
-        self._may_give_up = may_give_up
         # A feature with a bin for each value needs nothing more than its histogram.
         n_features = len(problem.level_counts)
         self._uses_codes = ~np.logical_or.reduceat(bins.low < bins.high, bins.starts[:n_features])
@@ -40,10 +38,13 @@ class ScreeningBackend(HistogramBackend):
         self._survives = np.zeros((len(frontier), len(self._bins.low)), np.uint8)
         self._counts = np.zeros((len(frontier), len(self._problem.level_counts)), np.int64)
         splits = super().search(frontier)
-        if self._may_give_up:
-            self._give_up(frontier)
-        if self._counts.any():
-            self._refine(frontier, splits)
+        self._give_up(frontier)
+        owners, features = self._counts.nonzero()
+        sizes = self._counts[owners, features]
+        cells = len(self._problem.rows) * len(self._problem.level_counts)
+        most = max(tuning.MOST_SURVIVORS, int(cells * tuning.SURVIVOR_SHARE))
+        for part in weighted_ranges(sizes, 1 + int(sizes.sum()) // most) if len(sizes) else ():
+            self._refine(frontier, splits, owners[part], features[part])
         return splits
 
     def _scan(self, frontier: np.ndarray, all_splits: np.ndarray, part: slice) -> None:
@@ -60,22 +61,17 @@ class ScreeningBackend(HistogramBackend):
         screening.screen_bins(*inputs, limits, lightest, self._survives[part], self._counts[part])
 
     def _give_up(self, frontier: np.ndarray) -> None:
-        """Hand over the nodes whose survivors cost more a level than sorting all would."""
-        rows = frontier["count"]
-        levels = np.minimum(self._problem.limits.max_depth - frontier["depth"], np.log2(rows))
-        cell_cost = tuning.SORT_COST / np.maximum(levels, 1) + tuning.LEVEL_COST
-        sorted_cost = rows * self._counts.shape[1] * cell_cost
-        is_hopeless = self._counts.sum(axis=1) * tuning.SURVIVOR_COST > sorted_cost
-        frontier["status"][is_hopeless] = HANDED_OVER
-        self._counts[is_hopeless] = 0
+        """Hand over nodes that are not worth refining. Plain screening refines them all."""
 
-    def _refine(self, frontier: np.ndarray, splits: np.ndarray) -> None:
+    def _refine(
+        self, frontier: np.ndarray, splits: np.ndarray, owners: np.ndarray, features: np.ndarray
+    ) -> None:
+        """Improve the splits with the survivors of some pairs of node and feature."""
         matrix, _, target, limits, rows = self._problem
-        counts, survives, team = self._counts, self._survives, self._team
+        counts, survives, team = np.zeros_like(self._counts), self._survives, self._team
+        sizes = counts[owners, features] = self._counts[owners, features]
         ends = counts.cumsum().reshape(counts.shape)
         cursors = ends - counts
-        owners, features = counts.nonzero()
-        sizes = counts[owners, features]
         stretches = np.column_stack([owners, features, cursors[owners, features], sizes])
         size = int(ends[-1, -1])
         survivors = screening.Survivors(*(np.empty(size, kind) for kind in ("u8", "i8", "i8")))
@@ -103,3 +99,38 @@ class ScreeningBackend(HistogramBackend):
             costs.sum(),
         )
         keep_better(np.ascontiguousarray(owners), found, splits)
+
+
+class ThriftyBackend(ScreeningBackend):
+    """Screens until too much of a node survives. Then it tries any finer bins, or else sorts."""
+
+    def __init__(
+        self, problem: Problem, bins: Bins, team: Team, finer_bins: Callable[[], Bins] | None
+    ) -> None:
+        super().__init__(problem, bins, team)
+        self._finer_bins = finer_bins
+
+    def _give_up(self, frontier: np.ndarray) -> None:
+        """Hand over the nodes whose survivors cost more a level than sorting all would."""
+        rows = frontier["count"]
+        levels = np.minimum(self._problem.limits.max_depth - frontier["depth"], np.log2(rows))
+        cell_cost = tuning.SORT_COST / np.maximum(levels, 1) + tuning.LEVEL_COST
+        sorted_cost = rows * self._counts.shape[1] * cell_cost
+        is_hopeless = self._counts.sum(axis=1) * tuning.SURVIVOR_COST > sorted_cost
+        frontier["status"][is_hopeless] = HANDED_OVER
+        self._counts[is_hopeless] = 0
+
+    def finish(self, grow: Grower) -> list[Branches]:
+        nodes = join_records(self._handed_over)
+        fewest = max(tuning.FEWEST_REBINNED_ROWS, len(self._bins.by_row) * tuning.REBINNED_SHARE)
+        is_large = nodes["count"] >= fewest
+        if self._finer_bins is None or not is_large.any():
+            return super().finish(grow)
+        self._handed_over = [nodes.compress(~is_large)]
+        grown = super().finish(grow)
+        del self._bins
+        nodes["status"], nodes["home"] = OPEN, 0
+        for index in np.flatnonzero(is_large):
+            backend = ThriftyBackend(self._problem, self._finer_bins(), self._team, None)
+            grown += grow(backend, nodes[index : index + 1])
+        return grown

@@ -116,6 +116,7 @@ class SortedBackend:
         return _Plan(rows, node_ranges, tasks)
 
     def search(self, frontier: np.ndarray) -> np.ndarray:
+        self._team.check_wanted()
         splits = np.empty(len(frontier), SPLIT)
         if not self._is_divided:
             self._prepare(frontier)

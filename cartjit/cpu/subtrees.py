@@ -17,7 +17,7 @@ def grow_subtrees(
 ) -> list[Branches]:
     """Give each large node to the whole team, and each batch of small ones to one thread.
 
-    A batch fits the cache, and only the batches being grown take memory.
+    Only the nodes being grown take memory, and a batch of small ones fits the cache.
     """
     if len(nodes) == 0:
         return []
@@ -29,7 +29,7 @@ def grow_subtrees(
         return grow(SortedBackend(problem, roots, team, write_keys), roots)
 
     def grow_alone(roots: np.ndarray) -> list[Branches]:
-        with Team(1) as alone:
+        with team.solo() as alone:
             return grow_with(alone, roots)
 
     grown = []

@@ -10,7 +10,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
@@ -34,14 +34,29 @@ class Team:
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
         self._n_jobs = n_jobs
+        self._errors: list[type] = []
+        self._is_leader = True
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Team:
         return self
 
     def __exit__(self, error: type | None, *_: object) -> None:
+        if error is not None and self._is_leader:
+            self._errors.append(error)
         if self._pool is not None:
             self._pool.shutdown(wait=error is None)
+
+    def solo(self) -> Team:
+        """Return a team of one, for a task of this team, that is abandoned with it."""
+        solo = Team(1)
+        solo._errors, solo._is_leader = self._errors, False
+        return solo
+
+    def check_wanted(self) -> None:
+        """End a long task whose caller has left, after Ctrl-C or an error."""
+        if self._errors:
+            raise CancelledError
 
     @property
     def size(self) -> int:

@@ -20,6 +20,13 @@ HISTOGRAM_BYTES = 12 * 2**20
 CELLS_PER_BIN = 3
 # Below this many rows, "best" does not bin at all, since most of the tree would be sorted anyway.
 FEWEST_BINNED_ROWS = 100_000
+# A node that screening gives up on is tried again on finer bins if it has this many rows, and
+# this share of all. Sorting it would take longer, and twice the memory of its cells.
+FEWEST_REBINNED_ROWS = 200_000
+REBINNED_SHARE = 0.2
+# Survivors are gathered this many at a time, or the given share of all cells if that is more.
+MOST_SURVIVORS = 2**20
+SURVIVOR_SHARE = 1 / 32
 # Cells in a batch of small nodes that one thread finishes with the sorted scan.
 SUBTREE_CELLS = 2**18
 

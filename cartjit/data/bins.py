@@ -19,9 +19,8 @@ _SORTED_CELLS = 2**17  # sampled cells that one thread holds at a time
 _CODED_FEATURES = 256  # features whose hints one thread holds at a time
 
 
-def sample_positions(count: int, max_bins: int) -> np.ndarray:
-    """Pick one of each stretch of rows, at offsets that fall in with no period of the data."""
-    size = max(SMALLEST_SAMPLE, SAMPLE_PER_BIN * max_bins)
+def sample_positions(count: int, size: int) -> np.ndarray:
+    """Pick one of each of `size` stretches, at offsets that fall in with no period of the data."""
     if count <= size:
         return np.arange(count)
     stretches = np.arange(size + 1) * count // size
@@ -65,7 +64,8 @@ class Binner:
 
     def make_bins(self, weights: np.ndarray | None) -> Bins:
         edges, n_features = self._edges, len(self._level_counts)
-        sample = self._rows[sample_positions(len(self._rows), self._max_bins)]
+        size = max(SMALLEST_SAMPLE, SAMPLE_PER_BIN * self._max_bins)
+        sample = self._rows[sample_positions(len(self._rows), size)]
         self._choose(np.flatnonzero(self._level_counts < 0), sample, weights)
         # Histograms are quicker with the same bins for each feature, if that is not twice as many.
         is_even = self._may_be_even

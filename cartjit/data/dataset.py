@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from typing import Any
@@ -57,21 +58,28 @@ class Dataset:
         copy: bool = True,
         n_jobs: int | None = None,
     ) -> None:
-        self._max_bins = check_whole("max_bins", max_bins, 2, MOST_BINS)
-        cells, self._schema = read_features(X, categorical_features, copy, n_jobs)
-        self._n_rows, self._matrix = len(cells), view_matrix(cells)
-        weights = read_weights(sample_weight, self._n_rows, n_jobs)
+        max_bins = check_whole("max_bins", max_bins, 2, MOST_BINS)
+        cells, schema = read_features(X, categorical_features, copy, n_jobs)
+        self._hold(cells, schema, max_bins, read_weights(sample_weight, len(cells), n_jobs))
+
+    def _hold(
+        self, cells: np.ndarray, schema: Schema, max_bins: int, weights: np.ndarray | None
+    ) -> None:
+        if not schema.is_numeric:  # then the cells are ours, and kernels trust their codes
+            cells.setflags(write=False)
+        self._cells, self._matrix = cells, view_matrix(cells)
+        self._schema, self._max_bins = schema, max_bins
         self._weights = None if weights is None else read_only(weights.copy())
-        self._bins: Bins | None = None
+        self._bins: dict[int, Bins] = {}
         # One lock for each process, since a fork may copy a lock that another thread holds.
         self._locks: dict[int, threading.Lock] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_bins": None, "_locks": {}}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._cells, self._schema, self._max_bins, self._weights)
 
     @property
     def n_rows(self) -> int:
-        return self._n_rows
+        return len(self._cells)
 
     @property
     def n_features(self) -> int:
@@ -96,13 +104,27 @@ class Dataset:
 
     def bins(self, team: Team) -> Bins:
         """Return the bins and codes, which the first caller's team makes."""
+        return self._bins_up_to(self._max_bins, team)
+
+    def finer_bins(self, team: Team) -> Bins:
+        """Return bins that are fine enough to screen pure noise.
+
+        There, the slack in a bin's bound is about sqrt(rows) / bins standard errors.
+        """
+        max_bins = min(max(self._max_bins, 2 * math.isqrt(self.n_rows)), MOST_BINS)
+        if max_bins not in self._bins:
+            self._bins.clear()  # one tree never holds both; a later one makes the others again
+        return self._bins_up_to(max_bins, team)
+
+    def _bins_up_to(self, max_bins: int, team: Team) -> Bins:
         with self._locks.setdefault(os.getpid(), threading.Lock()):
-            if self._bins is None:
+            bins = self._bins.get(max_bins)
+            if bins is None:
                 rows = self.present_rows(None, self._weights, team)
                 levels = self._schema.level_counts
-                binner = Binner(self._matrix, self.n_rows, rows, levels, self._max_bins, team)
-                self._bins = binner.make_bins(self._weights)
-        return self._bins
+                binner = Binner(self._matrix, self.n_rows, rows, levels, max_bins, team)
+                bins = self._bins[max_bins] = binner.make_bins(self._weights)
+        return bins
 
     def resolve_weights(self, sample_weight: Any, n_jobs: int | None = 1) -> np.ndarray | None:
         """Return the checked weights of a tree: those given, or else the dataset's own."""
@@ -133,6 +155,12 @@ class Dataset:
         if len(rows) == 0:
             raise ValueError("sample_weight is zero in every row that rows selects.")
         return rows
+
+
+def _restore(cells: np.ndarray, *rest: Any) -> Dataset:
+    data = Dataset.__new__(Dataset)
+    data._hold(np.require(cells, requirements="AO"), *rest)
+    return data
 
 
 @kernel

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cartjit.cpu.jit import fixed_kernel, inline
+from cartjit.cpu.matrix import X_CHANGED
 from cartjit.data.schema import Schema
 from cartjit.growth.best_first import best_splits
 from cartjit.growth.records import Branches
@@ -30,7 +31,8 @@ def assemble(
     size = 2 * len(order) + 1
     nodes, starts = Nodes.empty(size), np.empty(size, np.int64)
     leaves = np.empty(len(order) + 1, np.int64)
-    _number_nodes(records, order, n_rows, nodes, starts, leaves)
+    if not _number_nodes(records, order, n_rows, nodes, starts, leaves):
+        raise RuntimeError(X_CHANGED)
     _fill_moments(moments(starts[leaves], nodes.n_node_samples[leaves]), nodes)
     if len(branches.levels):
         ends = records["level_count"].cumsum()[order]
@@ -59,8 +61,11 @@ def _number_nodes(
     nodes: Nodes,
     starts: np.ndarray,
     leaves: np.ndarray,
-) -> None:
-    """Walk the nodes and the sorted branches together. Branch k has children 2k + 1 and 2k + 2."""
+) -> bool:
+    """Walk the nodes and the sorted branches together. Branch k has children 2k + 1 and 2k + 2.
+
+    Returns whether the values beside every cut are in order.
+    """
     starts[0], nodes.n_node_samples[0], nodes.level_starts[0] = 0, n_rows, 0
     taken, depth, level_end = 0, 0, 1
     for node in range(len(starts)):
@@ -78,6 +83,8 @@ def _number_nodes(
         threshold = threshold_between(branch.lower, branch.upper)
         nodes.threshold[node] = np.nan if branch.level_count else threshold
         if not (branch.level_count or np.isnan(branch.upper)):
+            if not branch.lower < branch.upper:
+                return False
             gap = nodes.threshold_gap[node]
             gap[0], gap[1] = branch.lower + 0.0, branch.upper + 0.0
         nodes.missing_go_to_left[node] = branch.missing_left
@@ -86,6 +93,7 @@ def _number_nodes(
         nodes.n_node_samples[left] = branch.left_count
         nodes.n_node_samples[left + 1] = nodes.n_node_samples[node] - branch.left_count
         taken += 1
+    return True
 
 
 @fixed_kernel

@@ -159,7 +159,7 @@ class Dataset:
 
 def _restore(cells: np.ndarray, *rest: Any) -> Dataset:
     data = Dataset.__new__(Dataset)
-    data._hold(np.require(cells, requirements="AO"), *rest)
+    data._hold(np.require(cells, requirements=["A", "O"]), *rest)
     return data
 
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import CancelledError
 
 import joblib
 import numpy as np
@@ -109,3 +110,13 @@ def test_pieces_cover_each_node_once_and_in_order(n_jobs, counts):
         _, firsts, stops = pieces.table[pieces.table[:, 0] == node].T
         assert [*firsts, start + count] == [start, *stops]
         assert (firsts < stops).all()
+
+
+def test_a_task_of_a_team_that_has_failed_is_told_to_stop():
+    team = Team(2)
+    solo = team.solo()
+    solo.check_wanted()
+    with pytest.raises(KeyboardInterrupt), team:
+        raise KeyboardInterrupt
+    with pytest.raises(CancelledError):
+        solo.check_wanted()

@@ -10,7 +10,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from tempfile import TemporaryDirectory
+from time import perf_counter
 from typing import NamedTuple
+from unittest.mock import patch
 
 from asv_benchmarks.entrants import Cartjit
 from asv_benchmarks.report import TIMES, format_seconds
@@ -20,6 +22,7 @@ from asv_benchmarks.suite.common import (
     WARM_UP_ROWS,
     measure_large_fit,
 )
+from cartjit.cpu.threads import Team
 from cartjit.lab import make_data, time_interleaved
 
 DEPTH = 10
@@ -79,6 +82,31 @@ def two_threads(kind, threads, rounds):
         yield Cost(what, ratio, TIMES, detail, at_least=1.7)
 
 
+def serial_share(kind, threads, rounds):
+    """Time what a fit does outside the jobs that it divides among threads."""
+    each, divided = Team.each, []
+
+    def timed_each(team, function, items, nanoseconds):
+        start = perf_counter()
+        each(team, function, items, nanoseconds)
+        if team.size > 1 and len(items) > 1:
+            divided.append(perf_counter() - start)
+
+    for millions in 1, 10:
+        data = make_data(millions * 10**6, kind=kind)
+        for splitter in SPLITTERS:
+            alone, together = (_warm_fit(splitter, count, *data) for count in (1, 2))
+            divided.clear()
+            with patch.object(Team, "each", timed_each):
+                samples = time_interleaved({"two": together}, rounds=1)["two"].samples
+            serial = (sum(samples) - sum(divided)) / len(samples)
+            whole = time_interleaved({"one": alone}, rounds=1)["one"].seconds
+            detail = f"{format_seconds(serial)} of one thread's {format_seconds(whole)}"
+            yield Cost(
+                f'Serial share, {millions}M rows, `"{splitter}"`', 100 * serial / whole, "%", detail
+            )
+
+
 def _run_script(script, **variables):
     subprocess.run([sys.executable, "-c", script], env=os.environ | variables, check=True)
 
@@ -114,5 +142,6 @@ COSTS = {
     "threads": two_threads,
     "memory": memory,
     "rows": ten_times_the_rows,
+    "serial": serial_share,
     "100m": hundred_million_rows,
 }

@@ -18,7 +18,8 @@ from asv_benchmarks.entrants import INSTALLED_PEERS
 from cartjit.lab import KINDS
 
 # These take a minute or more each, and run only when asked for.
-LONG = ["hist-full-100k", "sorted-10m", "best-10m", "approximate-10m", "memory", "rows", "100m"]
+LONG = ["hist-full-100k", "sorted-10m", "best-10m", "approximate-10m"]
+LONG += ["memory", "rows", "serial", "100m"]
 GROUPS = {"main": [name for name in CASES | COSTS if name not in LONG], "long": LONG}
 
 

@@ -124,11 +124,12 @@ def route_rows(nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray, state:
 
 
 @inline
-def _place(
-    entry: np.uint64, move: int, at: int, left: np.uint64, entries: np.ndarray, spare: np.ndarray
+def _follow_move(
+    at: np.uint64, left: np.uint64, moves: np.ndarray, entries: np.ndarray, spare: np.ndarray
 ) -> np.uint64:
     """Write an entry to both sides, of which the wrong one is overwritten later."""
-    entries[left] = spare[unsigned(at) - left] = entry ^ unsigned(move >> 1)
+    move = moves[offset_of(entries[at])]
+    entries[left] = spare[at - left] = entries[at] ^ unsigned(move >> 1)
     return left + unsigned(move & 1)
 
 
@@ -142,7 +143,6 @@ def partition_entries(
     all_entries: np.ndarray,
 ) -> None:
     """Follow the rows' moves in some features, where a child will be searched."""
-    one, two, three = unsigned(1), unsigned(2), unsigned(3)
     for i in range(len(nodes)):
         node, left_count = nodes[i], splits[i].left_count
         if node.status != OPEN or node.depth + 1 >= limits.max_depth:
@@ -156,21 +156,11 @@ def partition_entries(
             if is_constant(entries):
                 continue
             left = unsigned(0)
-            # Four at a time, since a load may have to wait for the address of every earlier store.
-            for j in range(0, len(entries) - 3, 4):
-                for k in range(4 if j + 4 < announced else 0):
-                    prefetch(moves, offset_of(entries[unsigned(j + k + LOOKAHEAD)]))
-                at = unsigned(j)
-                a, b, c, d = entries[at], entries[at + one], entries[at + two], entries[at + three]
-                ma, mb = moves[offset_of(a)], moves[offset_of(b)]
-                mc, md = moves[offset_of(c)], moves[offset_of(d)]
-                left = _place(a, ma, j, left, entries, spare)
-                left = _place(b, mb, j + 1, left, entries, spare)
-                left = _place(c, mc, j + 2, left, entries, spare)
-                left = _place(d, md, j + 3, left, entries, spare)
-            for j in range(len(entries) & ~3, len(entries)):
-                entry = entries[unsigned(j)]
-                left = _place(entry, moves[offset_of(entry)], j, left, entries, spare)
+            for j in range(announced):
+                prefetch(moves, offset_of(entries[unsigned(j + LOOKAHEAD)]))
+                left = _follow_move(unsigned(j), left, moves, entries, spare)
+            for at in range(unsigned(announced), unsigned(len(entries))):
+                left = _follow_move(at, left, moves, entries, spare)
             right = window(entries, left, len(entries) - signed(left))
             for j in range(len(right)):
                 right[j] = spare[j]

@@ -82,7 +82,6 @@ class SortedBackend:
         self._priorities = Scratch(lambda: np.empty(self._n_features, np.int64))
         self._level_space = Scratch(lambda: level_space(min(largest, problem.level_counts.max())))
         self._is_divided = team.task_count(size * self._n_features * tuning.LEVEL_COST) > 1
-        self._plan = _Plan(size, [slice(None)], [(slice(None), slice(None))])
         self._subtrees: list[np.ndarray] = []
         self._sort(roots, write_keys or partial(presort.gather_keys, problem.matrix))
 
@@ -118,11 +117,14 @@ class SortedBackend:
     def search(self, frontier: np.ndarray) -> np.ndarray:
         self._team.check_wanted()
         splits = np.empty(len(frontier), SPLIT)
-        if not self._is_divided:
+        if self._is_divided:
+            self._search_in_tasks(frontier, splits)
+        else:
             self._prepare(frontier)
-            self._scan(frontier, *self._all_features, splits)
-            return splits
+            self._scan(frontier, self._all_features, splits)
+        return splits
 
+    def _search_in_tasks(self, frontier: np.ndarray, splits: np.ndarray) -> None:
         self._plan = self._divide(frontier)
         self._for_nodes(lambda nodes: self._prepare(frontier[nodes]))
         others = []
@@ -132,12 +134,11 @@ class SortedBackend:
             if features.start:
                 found = np.empty_like(found)
                 others.append((np.arange(nodes.start, nodes.stop), found))
-            self._scan(frontier[nodes], *self._features_in(features), found)
+            self._scan(frontier[nodes], self._features_in(features), found)
 
         self._for_cells(scan)
         for owners, found in others:
             keep_better(owners, found, splits)
-        return splits
 
     def partition(self, frontier: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> None:
         if not self._is_divided:
@@ -181,12 +182,12 @@ class SortedBackend:
         sorted_scan.prepare_nodes(nodes, target, limits, self._priorities.mine, self._state)
 
     def _scan(
-        self, nodes: np.ndarray, ordered: np.ndarray, categorical: np.ndarray, splits: np.ndarray
+        self, nodes: np.ndarray, features: tuple[np.ndarray, np.ndarray], splits: np.ndarray
     ) -> None:
         matrix, _, target, limits, _ = self._problem
-        space = self._scan_space.mine
+        (ordered, categorical), (small, blocks) = features, self._scan_space.mine
         sorted_scan.scan_ordered(
-            nodes, ordered, matrix, target, limits, self._state, *space, splits
+            nodes, ordered, matrix, target, limits, self._state, small, blocks, splits
         )
         if len(categorical):
             sorted_levels.scan_categorical(

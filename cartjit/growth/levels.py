@@ -50,8 +50,7 @@ def grow_levels(
 
         branches, children = np.empty(len(frontier), BRANCH), np.empty(2 * len(frontier), NODE)
         taken, level_count, open_count = take_splits(frontier, limits, splits, branches, children)
-        children = children[: 2 * taken]
-        levels = np.empty(level_count, np.uint32)
+        children, levels = children[: 2 * taken], np.empty(level_count, np.uint32)
         backend.partition(frontier, splits, levels)
 
         grown.append(Branches(branches[:taken], levels))

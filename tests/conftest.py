@@ -36,6 +36,7 @@ TUNINGS = {
     "default": {},
     "tiny": TINY | {"CELLS_PER_BIN": 1, "FEWEST_REBINNED_ROWS": 16, "MOST_SURVIVORS": 8},
     "tiny, always binned": TINY | {"CELLS_PER_BIN": 0, "SURVIVOR_COST": 1e-6},
+    "sorted afresh": {"FEW_DRAWN_SHARE": 1, "SHORTEST_TASK": 40},
 }
 
 

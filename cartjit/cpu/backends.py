@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from cartjit.cpu import tuning
+from cartjit.cpu.drawn_backend import exact_sorted_backend
 from cartjit.cpu.histogram_backend import HistogramBackend
 from cartjit.cpu.problem import Problem
 from cartjit.cpu.screening_backend import ScreeningBackend, ThriftyBackend
-from cartjit.cpu.sorted_backend import SortedBackend
 from cartjit.cpu.threads import Team
 from cartjit.data.dataset import Dataset
 from cartjit.growth.levels import Backend
@@ -28,7 +28,7 @@ def choose_backend(
     if splitter == "screened":
         return ScreeningBackend(problem, data.bins(team), team)
     if splitter == "sorted" or not _repays_binning(problem):
-        return SortedBackend(problem, root, team)
+        return exact_sorted_backend(problem, root, team)
     finer_bins = partial(data.finer_bins, team)
     return ThriftyBackend(problem, data.bins(team), team, finer_bins)
 

@@ -9,10 +9,12 @@ import numpy as np
 from cartjit.cpu import binning, histogram_scan, partition, tuning
 from cartjit.cpu.binning import Bins
 from cartjit.cpu.categories import level_space
+from cartjit.cpu.drawn_backend import exact_sorted_backend
 from cartjit.cpu.matrix import X_CHANGED
 from cartjit.cpu.pieces import Pieces
 from cartjit.cpu.problem import Problem
 from cartjit.cpu.slots import HistogramStore
+from cartjit.cpu.sorted_backend import SortedBackend
 from cartjit.cpu.subtrees import grow_subtrees
 from cartjit.cpu.threads import Scratch, Team, equal_ranges
 from cartjit.growth.levels import Grower
@@ -126,7 +128,9 @@ class HistogramBackend:
         keys = partial(
             binning.gather_binned_keys, self._problem.matrix, self._bins, self._uses_codes
         )
-        grown = grow_subtrees(self._problem, nodes, keys, grow, self._team)
+        kind = exact_sorted_backend if self.is_exact else SortedBackend
+        make_backend = partial(kind, self._problem, write_keys=keys)
+        grown = grow_subtrees(self._problem, nodes, make_backend, grow, self._team)
         if grown and not self.is_exact:
             cost = sum(len(branches.records) for branches in grown) * _WIDEN_COST
             self._team.each(

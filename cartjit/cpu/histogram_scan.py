@@ -10,9 +10,9 @@ from cartjit.cpu.binning import Bins
 from cartjit.cpu.candidates import MARGIN, Sums, clear, offer_cut, plus
 from cartjit.cpu.categories import LevelSpace, list_levels, scan_levels, set_group
 from cartjit.cpu.histogram import bin_sums
-from cartjit.cpu.intrinsics import unsigned
+from cartjit.cpu.intrinsics import unsigned, window
 from cartjit.cpu.jit import helper, inline, kernel
-from cartjit.cpu.matrix import Matrix, cell
+from cartjit.cpu.matrix import Matrix, is_varied
 from cartjit.growth.randomness import find_cutoff, is_drawn, priority_of
 from cartjit.growth.records import OPEN, Limits, Record
 
@@ -52,10 +52,7 @@ def draw_features(
             index = bins.starts[feature] + bins.by_feature[feature, first]
             varies = sums_of(histograms, node, index).rows < node.count
             if is_exact and not varies and bins.low[index] < bins.high[index]:
-                for position in range(node.start, node.start + node.count):
-                    varies = cell(matrix, rows[position], feature) != cell(matrix, first, feature)
-                    if varies:
-                        break
+                varies = is_varied(matrix, window(rows, node.start, node.count), feature)
             priorities[varying] = priority_of(node, limits, feature)
             varying += varies
         node.cutoff = find_cutoff(priorities[:varying], limits.max_features)

@@ -104,6 +104,15 @@ def value_of(key: np.uint64) -> float:
     return float_of(bits ^ ((~bits >> 63) | _SIGN))
 
 
+@inline
+def is_varied(matrix: Matrix, rows: np.ndarray, feature: int) -> bool:
+    """Return whether some rows differ in a feature, looking no further than need be."""
+    first, at = key_of(cell(matrix, rows[0], feature)), 1
+    while at < len(rows) and key_of(cell(matrix, rows[unsigned(at)], feature)) == first:
+        at += 1
+    return at < len(rows)
+
+
 @kernel
 def gather_values(
     matrix: Matrix, rows: np.ndarray, features: np.ndarray, values: np.ndarray

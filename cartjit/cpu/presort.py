@@ -78,19 +78,23 @@ def gather_keys(
                     keys[j] = key_of(cell(matrix, tile[j], feature))
 
 
+@inline
+def make_entries(keys: np.ndarray, space: SortSpace) -> None:
+    """Turn one node's keys of one feature into sorted entries."""
+    sort_keys(keys, space)
+    rank, previous = 0, keys[0]
+    for j in range(len(keys)):
+        rank += keys[j] != previous
+        previous = keys[j]
+        high = unsigned(MISSING_RANK if previous == MISSING_KEY else rank)
+        keys[j] = high << OFFSET_BITS | space.tags[j]
+
+
 @fixed_kernel
 def sort_entries(nodes: np.ndarray, space: SortSpace, entries: np.ndarray) -> None:
-    """Turn each node's keys into sorted entries."""
     for feature in range(len(entries)):
         for i in range(len(nodes)):
-            keys = part_of(nodes[i], entries[feature])
-            sort_keys(keys, space)
-            rank, previous = 0, keys[0]
-            for j in range(len(keys)):
-                rank += keys[j] != previous
-                previous = keys[j]
-                high = unsigned(MISSING_RANK if previous == MISSING_KEY else rank)
-                keys[j] = high << OFFSET_BITS | space.tags[j]
+            make_entries(part_of(nodes[i], entries[feature]), space)
 
 
 @fixed_kernel

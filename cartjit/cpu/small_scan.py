@@ -69,7 +69,7 @@ def scan_small(
     scored = left_over = 0
     for k in range(len(features)):
         entries = part_of(node, state.entries[unsigned(features[k])])
-        if is_constant(entries) or not is_drawn(node, limits, features[k]):
+        if not is_drawn(node, limits, features[k]) or is_constant(entries):
             continue
         if rank_of(entries[count - unsigned(1)]) == MISSING_RANK:
             space.left_over[left_over] = features[k]

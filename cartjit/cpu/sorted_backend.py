@@ -25,7 +25,6 @@ from cartjit.growth.records import OPEN, SPLIT, Branches, join_branches
 KeyWriter = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]
 
 _GATHER_COST = 3.0  # nanoseconds a cell
-_ROW_COST = 5.0  # nanoseconds a row, to round it or to route it
 _TYPICAL_LEVELS = 12
 
 
@@ -84,6 +83,11 @@ class SortedBackend:
         self._is_divided = team.task_count(size * self._n_features * tuning.LEVEL_COST) > 1
         self._subtrees: list[np.ndarray] = []
         self._sort(roots, write_keys or partial(presort.gather_keys, problem.matrix))
+
+    @property
+    def _row_cost(self) -> float:
+        """The nanoseconds that it takes to prepare a row for a search, or to route it."""
+        return 5.0
 
     def _features_in(self, features: slice) -> tuple[np.ndarray, np.ndarray]:
         """Return the ordered and the categorical features of a range."""
@@ -171,7 +175,7 @@ class SortedBackend:
         return grow_each(partial(grow, alone), self._subtrees, self._n_features, self._team)
 
     def _for_nodes(self, function: Callable[[slice], None]) -> None:
-        self._team.each(function, self._plan.node_ranges, self._plan.rows * _ROW_COST)
+        self._team.each(function, self._plan.node_ranges, self._plan.rows * self._row_cost)
 
     def _for_cells(self, function: Callable[[slice, slice], None]) -> None:
         cost = self._plan.rows * self._n_features * tuning.LEVEL_COST / 2
@@ -179,7 +183,9 @@ class SortedBackend:
 
     def _prepare(self, nodes: np.ndarray) -> None:
         _, _, target, limits, _ = self._problem
-        sorted_scan.prepare_nodes(nodes, target, limits, self._priorities.mine, self._state)
+        sorted_scan.prepare_nodes(nodes, target, self._state)
+        if limits.max_features < self._n_features:
+            sorted_scan.draw_features(nodes, limits, self._priorities.mine, self._state)
 
     def _scan(
         self, nodes: np.ndarray, features: tuple[np.ndarray, np.ndarray], splits: np.ndarray

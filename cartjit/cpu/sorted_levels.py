@@ -69,7 +69,7 @@ def scan_categorical(
     for i in range(len(nodes)):
         for k in range(len(features) if nodes[i].status == OPEN else 0):
             entries = part_of(nodes[i], state.entries[features[k]])
-            if not is_constant(entries) and is_drawn(nodes[i], limits, features[k]):
+            if is_drawn(nodes[i], limits, features[k]) and not is_constant(entries):
                 count, missing = _gather_groups(nodes[i], features[k], target, state, space.groups)
                 scan_levels(nodes[i], limits, features[k], count, missing, space, splits[i])
 

@@ -23,10 +23,8 @@ from cartjit.growth.records import NO_FEATURE, OPEN, Limits, Record
 
 
 @fixed_kernel
-def prepare_nodes(
-    nodes: np.ndarray, target: Target, limits: Limits, priorities: np.ndarray, state: Presorted
-) -> None:
-    """Close pure nodes. For the rest, round their rows, sum them and draw their features."""
+def prepare_nodes(nodes: np.ndarray, target: Target, state: Presorted) -> None:
+    """Close pure nodes. For the rest, round their rows and sum them."""
     for i in range(len(nodes)):
         node = nodes[i]
         if node.status == OPEN:
@@ -46,13 +44,18 @@ def prepare_nodes(
         if node.count > SMALL_NODE:
             pack_rows(node, totals, target.shift, part_of(node, state.packed))
 
-        if limits.max_features < len(state.entries):
-            varying = 0
-            for feature in range(len(state.entries)):
-                entries = part_of(node, state.entries[feature])
-                priorities[varying] = priority_of(node, limits, feature)
-                varying += not is_constant(entries)
-            node.cutoff = find_cutoff(priorities[:varying], limits.max_features)
+
+@fixed_kernel
+def draw_features(
+    nodes: np.ndarray, limits: Limits, priorities: np.ndarray, state: Presorted
+) -> None:
+    """Draw among the features that vary in each open node."""
+    for i in range(len(nodes)):
+        node, varying = nodes[i], 0
+        for feature in range(len(state.entries) if node.status == OPEN else 0):
+            priorities[varying] = priority_of(node, limits, feature)
+            varying += not is_constant(part_of(node, state.entries[feature]))
+        node.cutoff = find_cutoff(priorities[:varying], limits.max_features)
 
 
 @inline
@@ -100,7 +103,7 @@ def scan_ordered(
         summands = summands_of(node, state, target)
         for k in range(len(features)):
             entries = part_of(node, state.entries[features[k]])
-            if not is_constant(entries) and is_drawn(node, limits, features[k]):
+            if is_drawn(node, limits, features[k]) and not is_constant(entries):
                 _scan_feature(node, limits, features[k], entries, summands, blocks, best)
 
         if best.feature != NO_FEATURE:

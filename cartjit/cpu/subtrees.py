@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cartjit.cpu import tuning
 from cartjit.cpu.problem import Problem
-from cartjit.cpu.sorted_backend import KeyWriter, SortedBackend, grow_each
+from cartjit.cpu.sorted_backend import grow_each
 from cartjit.cpu.threads import Team, weighted_ranges
-from cartjit.growth.levels import Grower
+from cartjit.growth.levels import Backend, Grower
 from cartjit.growth.records import OPEN, Branches
 
 
 def grow_subtrees(
-    problem: Problem, nodes: np.ndarray, write_keys: KeyWriter, grow: Grower, team: Team
+    problem: Problem,
+    nodes: np.ndarray,
+    make_backend: Callable[[np.ndarray, Team], Backend],
+    grow: Grower,
+    team: Team,
 ) -> list[Branches]:
     """Give each large node to the whole team, and each batch of small ones to one thread.
 
@@ -26,7 +32,7 @@ def grow_subtrees(
     cells = nodes["count"] * len(problem.level_counts)
 
     def grow_with(team: Team, roots: np.ndarray) -> list[Branches]:
-        return grow(SortedBackend(problem, roots, team, write_keys), roots)
+        return grow(make_backend(roots, team), roots)
 
     def grow_alone(roots: np.ndarray) -> list[Branches]:
         with team.solo() as alone:

@@ -9,6 +9,7 @@ from cartjit.cpu.jit import helper, inline
 from cartjit.growth.records import LAST_PRIORITY, Limits, Record
 
 _FEATURE_BITS = 24  # every feature number fits, and makes its priority unique
+PRIORITY_RANGE = 2**62  # seeded priorities are uniform below this
 
 
 @inline
@@ -47,7 +48,7 @@ def find_cutoff(priorities: np.ndarray, wanted: int) -> int:
     """
     if len(priorities) <= wanted:
         return LAST_PRIORITY
-    low, high = 0, LAST_PRIORITY >> 1
+    low, high = 0, PRIORITY_RANGE
     while True:
         middle = low + (high - low) // 2
         drawn = 0

@@ -86,6 +86,15 @@ class Kinds(_Fit):
         self.prepare(*generated(1_000_000, kind=kind), max_depth=10)
 
 
+class Wide(_Fit):
+    params = (("best", "hist"), (None, "sqrt"))
+    param_names = ("splitter", "max_features")
+
+    def setup(self, splitter, max_features):
+        parameters = {"splitter": splitter, "max_features": max_features, "random_state": 0}
+        self.prepare(*generated(1000, 3000), **parameters)
+
+
 class RealTables(_TrackedFit):
     params = (TABLES, ("best", "hist"))
     param_names = ("table", "splitter")

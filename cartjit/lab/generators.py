@@ -13,6 +13,8 @@ KINDS = (
     "weak",
     "heavy-tailed",
     "noise",
+    "clustered",
+    "stepped",
 )
 
 # Friedman's function reads the first five columns.
@@ -49,6 +51,8 @@ def make_data(
         - ``"weak"``: the signal explains about 6% of the variance of y.
         - ``"heavy-tailed"``: the noise is Student's t with two degrees of freedom.
         - ``"noise"``: y does not depend on X.
+        - ``"clustered"``: each column is drawn into five narrow clusters after y is computed.
+        - ``"stepped"``: the signal is constant on each of four boxes, so deep nodes are noise.
     seed : int, default=0
         The seed of the random stream.
 
@@ -78,7 +82,7 @@ def make_data(
     for start in range(0, n_rows, CHUNK_ROWS):
         stop = min(start + CHUNK_ROWS, n_rows)
         unit = _unit_features(kind, np.arange(start, stop) / n_rows, n_features, rng)
-        X[start:stop] = (1 - unit) ** -2 if kind == "skewed" else unit
+        X[start:stop] = _distort(kind, unit)
         y[start:stop] = _target(kind, unit, rng)
     return X, y
 
@@ -98,9 +102,19 @@ def _unit_features(
     return unit
 
 
+def _distort(kind: str, unit: np.ndarray) -> np.ndarray:
+    if kind == "skewed":
+        return (1 - unit) ** -2
+    if kind == "clustered":
+        return 100 * np.floor(5 * unit) + unit
+    return unit
+
+
 def _target(kind: str, unit: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     x0, x1, x2, x3, x4 = unit[:, :INFORMATIVE_FEATURES].T
     signal = 10 * np.sin(np.pi * x0 * x1) + 20 * (x2 - 0.5) ** 2 + 10 * x3 + 5 * x4
+    if kind == "stepped":
+        signal = 4.0 * (x0 > 0.4) + 2.0 * (x1 > 0.7)
     n_rows = len(unit)
     noise = rng.standard_t(2, n_rows) if kind == "heavy-tailed" else rng.standard_normal(n_rows)
     return SIGNAL_STRENGTH.get(kind, 1.0) * signal + noise

@@ -72,6 +72,17 @@ def test_share_of_variance_explained(kind, explained):
     assert np.corrcoef(signal, y)[0, 1] ** 2 == pytest.approx(explained, abs=0.01)
 
 
+def test_clustered_columns_leave_wide_gaps():
+    X, _ = make_data(N_ROWS, 5, kind="clustered")
+    assert ((np.diff(np.sort(X, axis=0), axis=0) > 99).sum(axis=0) == 4).all()
+
+
+def test_a_stepped_signal_leaves_unit_noise_in_each_box():
+    X, y = make_data(N_ROWS, 5, kind="stepped")
+    box = y[(X[:, 0] > 0.4) & (X[:, 1] > 0.7)]
+    assert (box.mean(), box.std()) == pytest.approx((6, 1), abs=0.05)
+
+
 def test_heavy_tails():
     noise = np.abs(residuals(*make_data(N_ROWS, kind="heavy-tailed")))
     assert np.median(noise) < 1

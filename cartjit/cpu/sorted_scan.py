@@ -7,10 +7,11 @@ import numpy as np
 from cartjit.cpu.block_scan import pack_rows, scan_blocks
 from cartjit.cpu.candidates import Sums, clear
 from cartjit.cpu.fixed_point import Target, quantise, refresh_frame
-from cartjit.cpu.intrinsics import window
+from cartjit.cpu.intrinsics import lesser, prefetch, unsigned, window
 from cartjit.cpu.jit import fixed_kernel, inline
 from cartjit.cpu.matrix import Matrix, cell
 from cartjit.cpu.presort import (
+    LOOKAHEAD,
     Presorted,
     is_constant,
     offset_of,
@@ -35,6 +36,7 @@ def prepare_nodes(nodes: np.ndarray, target: Target, state: Presorted) -> None:
         totals, weights = part_of(node, state.totals), part_of(node, state.weights)
         node_weight = node_total = 0
         for j in range(len(totals)):
+            prefetch(target.y, rows[unsigned(lesser(j + LOOKAHEAD, len(totals) - 1))])
             weight, totals[j] = quantise(target, node, rows[j])
             if len(weights):
                 weights[j] = weight

@@ -31,6 +31,7 @@ EVEN_STRIDE = 256
 _EXPONENT_BITS = 4  # of a hint's index. Distances over 2**16 apart may share a hint.
 _TILE = 1024  # rows that stay in the second-level cache from one feature to the next
 _GATHERED_ROWS = 64
+_MOST_MISSES = 32  # in a tile, beyond one row in four. Tight clusters defeat the hints.
 
 
 class Bins(NamedTuple):
@@ -75,6 +76,12 @@ class _Guide(NamedTuple):
 
 
 @inline
+def _widen(guide: _Guide, code: int, value: float) -> None:
+    guide.low[code] = lesser(guide.low[code], value)
+    guide.high[code] = greater(guide.high[code], value)
+
+
+@inline
 def _hint_index(guide: _Guide, value: float) -> np.uint64:
     bits = bits_of(value - guide.centre)
     mask = len(guide.hints) // 2 - 1
@@ -83,14 +90,16 @@ def _hint_index(guide: _Guide, value: float) -> np.uint64:
 
 
 @inline
-def _code_values(guide: _Guide, values: np.ndarray, places: np.ndarray, codes: np.ndarray) -> None:
+def _follow_hints(guide: _Guide, values: np.ndarray, places: np.ndarray, codes: np.ndarray) -> int:
+    """Code values until the hints fail too often, and return how many are done."""
     missing = len(guide.limits)
     if guide.centre != guide.centre:
         for j in range(len(codes)):
             codes[j] = np.int32(values[j] if values[j] == values[j] else missing)
-        return
+        return len(codes)
     for j in range(len(codes)):
         places[j] = _hint_index(guide, values[j])
+    misses = 0
     for j in range(len(codes)):
         value, hint = values[j], unsigned(guide.hints[places[j]])
         code = hint + unsigned(value > guide.limits[hint])
@@ -98,9 +107,36 @@ def _code_values(guide: _Guide, values: np.ndarray, places: np.ndarray, codes: n
             code = unsigned(missing)
             if value == value:
                 code = _count_below(guide.limits, value)
-                guide.low[code] = lesser(guide.low[code], value)
-                guide.high[code] = greater(guide.high[code], value)
+                _widen(guide, code, value)
                 guide.hints[places[j]] = hint if code == hint + unsigned(1) else code
+                misses += 1
+                if misses > _MOST_MISSES + j // 4:
+                    return j
+        codes[j] = code
+    return len(codes)
+
+
+@inline
+def _search_together(
+    guide: _Guide, values: np.ndarray, places: np.ndarray, codes: np.ndarray
+) -> None:
+    """Code values without hints. All take each step of the search, so none waits for another."""
+    for j in range(len(codes)):
+        places[j] = 0
+    count = len(guide.limits)
+    while count > 1:
+        half = count >> 1
+        pivots = window(guide.limits, half - 1, len(guide.limits) - half + 1)
+        for j in range(len(codes)):
+            places[j] += half & bits_of(pivots[places[j]] - values[j]) >> 63
+        count -= half
+    for j in range(len(codes)):
+        value, code = values[j], unsigned(places[j])
+        if not (guide.low[code] <= value <= guide.high[code]):  # new, infinite or missing
+            code = unsigned(len(guide.limits))
+            if value == value:
+                code = _count_below(guide.limits, value)
+                _widen(guide, code, value)
         codes[j] = code
 
 
@@ -141,7 +177,9 @@ def code_rows(
             read_cells(matrix, first, features[i], window(values, 0, count))
             for j in range(count if len(is_present) else 0):
                 values[j] = values[j] if is_present[unsigned(first + j)] else np.nan
-            _code_values(guide, values, places, codes)
+            done = _follow_hints(guide, values, places, codes)
+            rest = window(codes, done, count - done)
+            _search_together(guide, window(values, done, len(rest)), places, rest)
             for j in range(count):
                 by_row[unsigned(first + j), feature] = codes[j]
 

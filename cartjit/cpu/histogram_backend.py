@@ -43,7 +43,7 @@ class HistogramBackend:
         self._uses_codes = np.ones(len(level_counts), bool)
         self._handed_over: list[np.ndarray] = []
         self._spare_rows = np.empty_like(problem.rows)
-        self._sides = Scratch(lambda: np.empty(len(bins.low), np.uint8))
+        self._sides = Scratch(partial(np.empty, len(bins.low), np.uint8))
         self._priorities = Scratch(lambda: np.empty(len(level_counts), np.int64))
         self._level_space = Scratch(lambda: level_space(level_counts.max()))
 

@@ -61,7 +61,7 @@ class SortedBackend:
         self, problem: Problem, roots: np.ndarray, team: Team, write_keys: KeyWriter | None = None
     ) -> None:
         self._problem, self._team = problem, team
-        self._n_features = len(problem.level_counts)
+        self._n_features = n_features = len(problem.level_counts)
         self._numbers = np.arange(self._n_features)
         self._all_features = self._features_in(slice(0, self._n_features))
         counts = roots["count"]
@@ -76,9 +76,10 @@ class SortedBackend:
             packed=np.empty(0 if len(problem.target.weights) else size, np.int64),
             moves=np.empty(size, np.uint32),
         )
+        # None of these refers to self: a cycle would keep the entries until the next collection.
         self._sort_space = Scratch(lambda: sort_space(largest))
-        self._scan_space = Scratch(lambda: (small_space(self._n_features), block_space(largest)))
-        self._priorities = Scratch(lambda: np.empty(self._n_features, np.int64))
+        self._scan_space = Scratch(lambda: (small_space(n_features), block_space(largest)))
+        self._priorities = Scratch(lambda: np.empty(n_features, np.int64))
         self._level_space = Scratch(lambda: level_space(min(largest, problem.level_counts.max())))
         self._is_divided = team.task_count(size * self._n_features * tuning.LEVEL_COST) > 1
         self._subtrees: list[np.ndarray] = []

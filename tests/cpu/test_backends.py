@@ -1,5 +1,7 @@
 """Which search "best" takes. Its tree cannot show that, since all of them give the same one."""
 
+import gc
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -62,3 +64,18 @@ def test_a_full_tree_is_screened_at_the_top_and_sorted_below(searched):
 def test_only_best_gives_up_where_the_bounds_discard_nothing(searched, splitter, backend):
     grow(ROWS, signal=0, max_bins=2, max_depth=1, splitter=splitter)
     assert +searched == {backend: ROWS}
+
+
+def test_a_fit_frees_its_work_without_the_garbage_collector(splitter):
+    rng = np.random.default_rng(0)
+    data, y = cartjit.Dataset(rng.random((20_000, 10))), rng.normal(size=20_000)
+    cartjit.grow(data, y, splitter=splitter)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        cartjit.grow(data, y, splitter=splitter)
+        kept, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert kept < peak / 50

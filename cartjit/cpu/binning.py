@@ -55,7 +55,7 @@ def make_hints(n_features: int, max_bins: int, dtype: np.dtype) -> np.ndarray:
 
 
 @inline
-def _count_below(limits: np.ndarray, value: float) -> np.uint64:
+def _count_below(limits: np.ndarray, value: float) -> int:
     """Count the sorted limits that are less than a value. The last is known not to be."""
     first, count = unsigned(0), unsigned(len(limits))
     while count > 1:

@@ -129,8 +129,8 @@ def route_rows(nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray, state:
 
 @inline
 def _follow_move(
-    at: np.uint64, left: np.uint64, moves: np.ndarray, entries: np.ndarray, spare: np.ndarray
-) -> np.uint64:
+    at: int, left: int, moves: np.ndarray, entries: np.ndarray, spare: np.ndarray
+) -> int:
     """Write an entry to both sides, of which the wrong one is overwritten later."""
     move = moves[offset_of(entries[at])]
     entries[left] = spare[at - left] = entries[at] ^ unsigned(move >> 1)

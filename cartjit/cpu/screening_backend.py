@@ -76,7 +76,7 @@ class ScreeningBackend(HistogramBackend):
         size = int(ends[-1, -1])
         survivors = screening.Survivors(*(np.empty(size, kind) for kind in ("u8", "i8", "i8")))
 
-        sifted = counts.any(axis=1).nonzero()[0]
+        sifted = np.unique(owners)
         row_cost = _SIFT_COST * len(owners) / len(sifted)
         row_cost += size * tuning.SURVIVOR_COST / 2 / frontier["count"][sifted].sum()
         pieces = Pieces(frontier["start"][sifted], frontier["count"][sifted], row_cost, team)

@@ -175,7 +175,7 @@ def _scene(tree: Tree, n_axes: int, X: Any, y: Any) -> _Scene:
     cells = np.empty((n_axes, 0))
     if X is not None:
         cells = encode_features(X, tree.schema)[:, features].T.astype(np.float64)
-    is_drawn = np.isfinite(cells).all(axis=0)
+    is_drawn = np.asarray(np.isfinite(cells).all(axis=0))
     targets = None if y is None else read_target(y, len(is_drawn))[is_drawn]
     columns = list(zip(features, cells[:, is_drawn], strict=True))
     scales = [make_scale(tree, feature, column) for feature, column in columns]

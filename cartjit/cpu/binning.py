@@ -76,9 +76,14 @@ class _Guide(NamedTuple):
 
 
 @inline
-def _widen(guide: _Guide, code: int, value: float) -> None:
+def _search(guide: _Guide, value: float) -> int:
+    """Return a value's code by binary search, and widen its bin's extremes."""
+    if value != value:
+        return unsigned(len(guide.limits))
+    code = _count_below(guide.limits, value)
     guide.low[code] = lesser(guide.low[code], value)
     guide.high[code] = greater(guide.high[code], value)
+    return code
 
 
 @inline
@@ -104,10 +109,8 @@ def _follow_hints(guide: _Guide, values: np.ndarray, places: np.ndarray, codes: 
         value, hint = values[j], unsigned(guide.hints[places[j]])
         code = hint + unsigned(value > guide.limits[hint])
         if not (guide.low[code] <= value <= guide.high[code]):
-            code = unsigned(missing)
+            code = _search(guide, value)
             if value == value:
-                code = _count_below(guide.limits, value)
-                _widen(guide, code, value)
                 guide.hints[places[j]] = hint if code == hint + unsigned(1) else code
                 misses += 1
                 if misses > _MOST_MISSES + j // 4:
@@ -133,10 +136,7 @@ def _search_together(
     for j in range(len(codes)):
         value, code = values[j], unsigned(places[j])
         if not (guide.low[code] <= value <= guide.high[code]):  # new, infinite or missing
-            code = unsigned(len(guide.limits))
-            if value == value:
-                code = _count_below(guide.limits, value)
-                _widen(guide, code, value)
+            code = _search(guide, value)
         codes[j] = code
 
 
